@@ -1,0 +1,17 @@
+from . import datasets as datasets
+from . import plots as plots
+from .analysis.acceleration import age_acceleration as age_acceleration
+from .analysis.accuracy import accuracy as accuracy
+from .analysis.bias import bias_test as bias_test
+from .analysis.comparison import compare_clocks as compare_clocks
+from .analysis.obesity import obesity as obesity
+from .analysis.stability import reference_stability as reference_stability
+from .core.errors import DataWarning as DataWarning
+from .core.errors import InputError as InputError
+from .core.kinds import find_clocks as find_clocks
+from .core.result import Result as Result
+from .io.tables import read_table as read_table
+from .report.audit import audit as audit
+from .report.supplement import Supplement as Supplement
+
+__version__: str

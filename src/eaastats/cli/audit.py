@@ -1,0 +1,75 @@
+"""eaastats audit."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import eaastats
+from eaastats.cli.parsing import column, columns, pairs, selection, split_names, split_pairs
+from eaastats.core.errors import InputError
+
+EXAMPLE: dict[str, Any] = {
+    "groups": ["ancestry", "preservation"],
+    "bmi": "bmi",
+    "cohort": "cohort",
+    "by": "tissue",
+    "reference": {"tissue": ["healthy"]},
+}
+LISTS = ("clocks", "groups", "covariates", "categorical")
+
+
+def audit(
+    file: Annotated[Path | None, Argument(help="A table with a row per sample.", metavar="FILE")] = None,
+    output: Annotated[Path, Option("--output", "-o", help="The folder to write.")] = Path("audit"),
+    example: Annotated[bool, Option("--example", help="Audit the simulated example instead of a file.")] = False,
+    sheet: Annotated[str | None, Option(help="The workbook's sheet, if several hold tables.")] = None,
+    age: Annotated[str | None, column("Chronological age, in years. [default: age]")] = None,
+    clocks: Annotated[list[str] | None, columns("The clocks; by default they are found.")] = None,
+    kinds: Annotated[list[str] | None, pairs("A clock's kind: age, acceleration or score.", "CLOCK=KIND")] = None,
+    groups: Annotated[list[str] | None, columns("Groupings to test for bias.")] = None,
+    bmi: Annotated[str | None, column("Body mass index; adds obesity to the groups.")] = None,
+    baseline: Annotated[list[str] | None, pairs("A grouping's baseline; by default its largest level.")] = None,
+    margin: Annotated[float | None, Option(help="Test equivalence within this many years.")] = None,
+    against: Annotated[str | None, column("Compare clocks with this one; by default every pair.")] = None,
+    cohort: Annotated[str | None, column("Study or batch: adjusted for, and tested for stability.")] = None,
+    reference: Annotated[list[str] | None, pairs("The reference rows, such as tissue=healthy.")] = None,
+    by: Annotated[str | None, column("Repeat the audit within each level.")] = None,
+    covariates: Annotated[list[str] | None, columns("Columns to adjust for.")] = None,
+    categorical: Annotated[list[str] | None, columns("Covariates whose numbers are levels.")] = None,
+    subject: Annotated[str | None, column("The individual, where samples repeat.")] = None,
+    cluster: Annotated[str | None, column("The unit of robust errors; by default the subject.")] = None,
+    weights: Annotated[str | None, column("Sampling weights.")] = None,
+    age_adjustment: Annotated[str | None, Option(help="spline (default), linear or none.")] = None,
+    acceleration: Annotated[str | None, Option(help="residual (default), difference or gam.")] = None,
+    procedure: Annotated[str | None, Option(help="default, or paper for the breast paper's tests.")] = None,
+    confidence_level: Annotated[float | None, Option(help="[default: 0.95]")] = None,
+    n_resamples: Annotated[int | None, Option(help="Resamples for p-values. [default: 9999]")] = None,
+    n_bootstrap: Annotated[int | None, Option(help="Resamples for intervals. [default: 200]")] = None,
+    rng: Annotated[int | None, Option("--seed", help="[default: 0]")] = None,
+) -> None:
+    """Audit the clocks in a table, print the findings and write the supplement."""
+    given: dict[str, Any] = {key: value for key, value in locals().items() if value not in (None, [])}
+    if example == (file is not None):
+        raise InputError("Give a FILE to audit, or --example, but not both.")
+    data = eaastats.datasets.example() if file is None else eaastats.read_table(file, sheet=sheet)
+    options = {
+        key: _parse(key, value, data.columns)
+        for key, value in given.items()
+        if key not in ("file", "output", "example", "sheet")
+    }
+    supplement = eaastats.audit(data, **(EXAMPLE if example else {}) | options)
+    supplement.about[0] = f"{'Simulated example' if file is None else file.name}: {supplement.about[0]}"
+    supplement.save(output)
+    typer.echo(f"{supplement}\nOpen {output / 'report.html'}; the tables are in {output / 'tables.xlsx'}.")
+
+
+def _parse(key: str, value: Any, known: Any) -> Any:
+    if key in LISTS:
+        return split_names(value, known)
+    if key in ("kinds", "baseline"):
+        return dict(split_pairs(value, f"--{key}"))
+    if key == "reference":
+        return selection(value, "--reference")
+    return None if key == "age_adjustment" and value.lower() == "none" else value

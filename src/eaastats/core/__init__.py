@@ -1,0 +1,1 @@
+"""What every analysis shares: checked columns, designs, results and errors."""

@@ -1,0 +1,114 @@
+"""From a user's column to a checked array of numbers."""
+
+import difflib
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from eaastats.core.errors import InputError, listed
+from eaastats.core.options import Column
+from eaastats.numerics import Array
+
+# Lower case. "None" and "-" are real labels (a treatment, a receptor status), so they are not here.
+MISSING_WORDS = frozenset(
+    {
+        *("", ".", "--", "'--", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "missing", "unknown"),
+        *("not available", "not reported", "not applicable", "[not available]", "[not applicable]", "[unknown]"),
+        *("[not evaluated]", "[not reported]", "[discrepancy]"),
+    }
+)
+MISSING_NUMBER_WORDS = MISSING_WORDS | {"-", "\N{EN DASH}", "\N{EM DASH}", "?", "none"}
+MISSING_CODES = (-99999, -9999, -999, -888, -99, -88, -77, 777, 888, 999, 999.9, 9999, 99999)
+AGE_NAME = re.compile(r"(chron\w*?[\W_]*)?age([\W_]*(in[\W_]*)?(y|yrs?|years?)\W*)?", re.IGNORECASE)
+YOUNGEST_AGE = -2  # the longest gestation, an elephant's, is under two years
+
+
+def resolve(data: pd.DataFrame, name: Column) -> Column:
+    """The column that `name` means: itself, or the only one that differs in letter case or spacing."""
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(f"The data must be a pandas DataFrame, not {type(data).__name__}; read_table reads files.")
+    if not pd.api.types.is_hashable(name):
+        raise InputError(f"Give a column's name, not a {type(name).__name__}; add the values to the table first.")
+    matches = [column for column in data.columns if column == name]
+    matches = matches or [column for column in data.columns if fold(column) == fold(name)]
+    if not matches and name == "age":
+        matches = [column for column in data.columns if AGE_NAME.fullmatch(str(column).strip())]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise InputError(f"Column {name!r} could be {listed(map(repr, matches))}; name one, or rename the others.")
+    raise InputError(f"There is no column {name!r}. {suggestion(name, list(data.columns), 'columns')}")
+
+
+def suggestion(name: object, known: list, plural: str) -> str:
+    spellings = {fold(item): item for item in known}
+    near = difflib.get_close_matches(fold(name), spellings, n=1) or [key for key in spellings if fold(name) in key]
+    return f"Did you mean {spellings[near[0]]!r}?" if near else f"The {plural} are {listed(map(repr, known), 12)}."
+
+
+def fold(text: object) -> str:
+    """Text without differences of letter case or spacing."""
+    return " ".join(str(text).split()).casefold()
+
+
+def numbers(data: pd.DataFrame, name: Column) -> Array:
+    name = resolve(data, name)
+    return as_numbers(data[name])
+
+
+def as_numbers(column: pd.Series) -> Array:
+    """Floats with NaN for missing. Text, infinities and codes such as -999 are refused."""
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(dtype=float, na_value=np.nan)
+    else:
+        values, unreadable = parse_numbers(column)
+        refuse(column, unreadable, "which is not a number; write a plain number, or leave the cell empty")
+    extremes = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
+    if np.isinf(extremes).any():
+        refuse(column, np.isinf(values), "which is not finite; correct it, or leave the cell empty")
+    if any(extreme in MISSING_CODES for extreme in extremes):
+        _refuse_codes(column, values, MISSING_CODES, lambda real: max(np.ptp(real), np.abs(real).max()))
+    return values
+
+
+def parse_numbers(column: pd.Series) -> tuple[Array, Array]:
+    """The values of a column of any type, and which cells hold something other than a number or a gap."""
+    codes, distinct = pd.factorize(column)
+    words = pd.Series([fold(value).replace("\N{MINUS SIGN}", "-") for value in distinct] + [""], dtype=object)
+    gap = words.isin(MISSING_NUMBER_WORDS)
+    values = pd.to_numeric(words.mask(gap), errors="coerce").to_numpy(dtype=float)
+    return values[codes], (np.isnan(values) & ~gap.to_numpy())[codes]
+
+
+def ages(data: pd.DataFrame, name: Column) -> Array:
+    column = data[resolve(data, name)]
+    values = as_numbers(column)
+    refuse(column, values < YOUNGEST_AGE, "which cannot be an age; if it stands for missing, leave the cell empty")
+    if (values == -1).any():
+        _refuse_codes(column, values, (-1,), lambda real: 5)
+    if np.isnan(values).all():
+        raise InputError(f"Column {column.name!r} holds no ages.")
+    return values
+
+
+def refuse(column: pd.Series, wrong: Array, reason: str) -> None:
+    """Raise for the first wrong cell, if there is one."""
+    if wrong.any():
+        row = int(wrong.argmax())
+        value, others = column.iloc[row], int(wrong.sum()) - 1
+        shown = repr(value[:60]) if isinstance(value, str) else str(value).removesuffix(".0")
+        more = f" {others:,} more like it." if others else ""
+        raise InputError(
+            f"Column {column.name!r}, row {row + 1} (index {column.index[row]}), holds {shown}, {reason}.{more}"
+        )
+
+
+def _refuse_codes(column: pd.Series, values: Array, codes: tuple[float, ...], gap: Callable[[Array], float]) -> None:
+    """A code is told from a measurement by lying more than `gap` beyond every other value."""
+    suspect = np.isin(values, codes)
+    real = values[~suspect & ~np.isnan(values)]
+    if len(real):
+        apart = (values < real.min() - gap(real)) | (values > real.max() + gap(real))
+        refuse(column, suspect & apart, "which looks like a code for missing; leave the cell empty instead")

@@ -1,0 +1,24 @@
+"""The error and the warning that users meet."""
+
+import warnings
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input that is wrong as a whole. The message names the column, the value and the mend."""
+
+
+class DataWarning(UserWarning):
+    """Something about the data that a function with no `note` column has to say."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """'a, b and c', cut short when long."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,0 +1,145 @@
+"""Gathers an analysis's rows, part by part, into a Result."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from eaastats.core.errors import InputError, listed
+from eaastats.core.result import KEYS, Result, finish_table
+from eaastats.core.study import Part, Study, describe_reading
+from eaastats.numerics import Array
+
+Fields = dict[str, Any]
+TEST_FIELDS = ("std_error", "conf_low", "conf_high", "statistic", "p_value")
+NO_RESIDUAL_DF = "not estimable: the model leaves no residual degrees of freedom"
+
+
+class Estimates:
+    """Rows of the main table and of the details named in `captions`."""
+
+    def __init__(self, study: Study, captions: Mapping[str, str]) -> None:
+        self.study, self.captions = study, captions
+        self._blocks: dict[str | None, list[tuple[int, Fields]]] = {}
+
+    def add(self, part: Part, detail: str | None = None, /, **fields: Any) -> None:
+        """One row for each clock of `part`. An array holds a value per row; anything else is shared.
+
+        A part of one clock can be given longer arrays, for as many rows.
+        """
+        clocks = np.fromiter(part.clocks, dtype=object)
+        block = {"by": part.by, "clock": clocks} | ({"n": len(part.rows)} if detail is None else {}) | fields
+        length = max(len(value) for value in block.values() if isinstance(value, np.ndarray) and value.ndim)
+        self._blocks.setdefault(detail, []).append((length, block))
+
+    def add_blank(self, part: Part, measures: Iterable[str], note: Any, **fields: Any) -> None:
+        for measure in measures:
+            self.add(part, **fields, measure=measure, note=note)
+
+    def result(
+        self, name: str, title: str, methods: str, confidence_level: float = 0.95, **frames: pd.DataFrame
+    ) -> Result:
+        """`frames` are details that were built whole."""
+        study = self.study
+        table = finish_table(self._frame(self._blocks[None]))
+        if table.estimate.isna().all() and table.statistic.isna().all() and (table.note == NO_RESIDUAL_DF).any():
+            raise InputError(
+                f"{table.n.max():.0f} usable rows leave no residual degrees of freedom; use fewer terms or more rows."
+            )
+        details = {key: self._frame(blocks) for key, blocks in self._blocks.items() if key is not None} | frames
+        details = {key: details[key] for key in self.captions if key in details}
+        excluded = pd.DataFrame(study.excluded, columns=["by", "clock", "variable", "reason", "n"])
+        return Result(
+            name=name,
+            title=title,
+            table=table,
+            methods=" ".join([methods, *study.notes]),
+            details=details,
+            captions={key: self.captions[key] for key in details},
+            excluded=_without_unused_keys(excluded).astype({"n": int}),
+            kinds=study.kinds,
+            notes=(*describe_reading(study), *study.notes),
+            confidence_level=confidence_level,
+        )
+
+    def _frame(self, blocks: list[tuple[int, Fields]]) -> pd.DataFrame:
+        """Rows in the caller's order of clocks, whatever parts they were fitted in."""
+        ends = np.cumsum([length for length, _ in blocks])
+        columns: dict[str, Array] = {}
+        for end, (length, block) in zip(ends, blocks, strict=True):
+            for key, value in block.items():
+                if key not in columns:
+                    columns[key] = np.full(ends[-1], np.nan, dtype=object)
+                columns[key][end - length : end] = value
+        by = [None] if self.study.by is None else self.study.by.names
+        places = [
+            pd.Index(list(known), dtype=object, tupleize_cols=False).get_indexer(columns[key])
+            for key, known in (("clock", self.study.values), ("by", by))
+        ]
+        order = np.lexsort(places)
+        return _without_unused_keys(
+            pd.DataFrame({key: values[order] for key, values in columns.items()}).infer_objects()
+        )
+
+
+def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_level: float) -> Fields:
+    """An estimate with its t interval and two-sided test. An infinite df gives the normal ones."""
+    reach = special.stdtrit(df, (1 + confidence_level) / 2) * std_error
+    statistic = estimate / np.where(std_error > 0, std_error, np.nan)
+    return {
+        "estimate": estimate,
+        "std_error": std_error,
+        "conf_low": estimate - reach,
+        "conf_high": estimate + reach,
+        "statistic": statistic,
+        "df": np.nan if np.all(np.isinf(df)) else df,
+        "p_value": 2 * special.stdtr(df, -np.abs(statistic)),
+    }
+
+
+def rescaled(fields: Fields, factor: Array | float) -> Fields:
+    """The same test with the estimate in another unit."""
+    return fields | {key: fields[key] * factor for key in ("estimate", *TEST_FIELDS[:3]) if key in fields}
+
+
+def withheld(fields: Fields, clocks: Array, note: Any, keep: tuple[str, ...] = ()) -> Fields:
+    """Blank the numbers of some clocks, other than those to `keep`, and say why."""
+    if not clocks.any():
+        return fields
+    keys = [key for key in ("estimate", *TEST_FIELDS, "df", "df2") if key in fields and key not in keep]
+    blanked = {key: np.where(clocks, np.nan, fields[key]) for key in keys}
+    return fields | blanked | {"note": np.where(clocks, note, fields.get("note", ""))}
+
+
+def describe_adjustment(study: Study, *others: str, cohort: str | None = "fixed effects") -> str:
+    age = {
+        "spline": "a natural cubic spline in age (knots at the 5, 35, 65 and 95% quantiles)",
+        "linear": "linear age",
+    }.get(study.age_adjustment or "")
+    cohorts = f"{study.cohort_name} ({cohort})" if cohort and study.cohort is not None else None
+    terms = list(filter(None, [age, *map(str, study.covariates), cohorts, *others]))
+    return f"adjusted for {listed(terms, 40)}" if terms else "without adjustment"
+
+
+def describe_errors(study: Study) -> str:
+    errors = (
+        "heteroskedasticity-robust (HC2)"
+        if study.cluster is None
+        else f"robust to clustering by {study.cluster_name} (CR2)"
+    )
+    return f"{describe_weights(study)}Standard errors were {errors}, with Bell-McCaffrey degrees of freedom."
+
+
+def describe_weights(study: Study) -> str:
+    return "" if study.weights is None else f"Samples were weighted by {study.weights_name}. "
+
+
+def describe_families(study: Study, family: str = "variable and measure, across clocks and levels") -> str:
+    within = "" if study.by is None else f" The analysis was repeated within each level of {study.by_name}."
+    return f"Benjamini-Hochberg q-values were computed within each {family}.{within}"
+
+
+def _without_unused_keys(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.drop(columns=[key for key in KEYS if key in frame and frame[key].isna().all()])

@@ -1,0 +1,51 @@
+"""Numbers as a reader should see them."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+SMALLEST_P = 1e-300
+
+
+def is_p_value(column: object) -> bool:
+    return str(column).endswith(("p_value", "q_value"))
+
+
+def format_p(p: float) -> str:
+    """Two significant digits, three near 0.05, and never 0."""
+    if p < SMALLEST_P:
+        return f"<{SMALLEST_P:.0e}"
+    return f"{p:.1e}" if p < 0.001 else f"{p:#.3g}" if 0.045 < p < 0.055 else f"{p:#.2g}"
+
+
+def format_number(value: float) -> str:
+    """At least three significant digits, and two decimals from 1 to 1000."""
+    if value == 0 or math.isinf(value):
+        return f"{value:g}".replace("-0", "0")
+    if abs(value) < 1e-4:
+        return f"{value:.1e}"
+    return f"{value:,.{0 if abs(value) >= 1000 else max(2, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+def formatter(column: pd.Series) -> Callable[..., str]:
+    if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
+        return str
+    if is_p_value(column.name):
+        return format_p
+    values = column.dropna().to_numpy(dtype=float)
+    if (values == np.round(values)).all():
+        return "{:,.0f}".format
+    if column.name in ("df", "df2"):
+        return lambda df: f"{df:,.1f}".removesuffix(".0")
+    return format_number
+
+
+def format_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """Every cell as text; missing is empty."""
+    cells = {}
+    for name, column in frame.items():
+        show = formatter(column)
+        cells[name] = ["" if gap else show(value) for value, gap in zip(column.tolist(), column.isna(), strict=True)]
+    return pd.DataFrame(cells, index=frame.index, dtype=object)

@@ -1,0 +1,125 @@
+"""From a user's column to levels, covariates and selections of rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from eaastats.core.columns import MISSING_WORDS, as_numbers, fold, parse_numbers, resolve, suggestion
+from eaastats.core.errors import InputError
+from eaastats.core.options import MOST_COHORTS, Column, as_list
+from eaastats.numerics import Array
+
+Selection: TypeAlias = Mapping[Column, Any] | pd.Series | Array | Sequence[bool]
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A code for each row, pointing into `names`; -1 is missing."""
+
+    codes: Array
+    names: Array
+
+    def __getitem__(self, rows: Array) -> "Levels":
+        """These rows, with only the levels that they hold."""
+        codes = self.codes[rows]
+        present = np.bincount(codes + 1, minlength=len(self.names) + 1)[1:] > 0
+        return Levels(np.append(present.cumsum() - 1, -1)[codes], self.names[present])
+
+    @property
+    def sizes(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
+    @property
+    def labels(self) -> Array:
+        return np.array([*self.names, None], dtype=object)[self.codes]
+
+    def indicators(self) -> Array:
+        return (self.codes == np.arange(len(self.names))[:, None]).T
+
+    def with_missing_as_level(self) -> "Levels":
+        return Levels(np.where(self.codes < 0, len(self.names), self.codes), np.append(self.names, "(missing)"))
+
+    def find(self, value: object, column: Column) -> str:
+        """The level that a user's `value` means."""
+        for name in self.names:
+            if fold(name) == fold(spelling(value)):
+                return name
+        raise InputError(f"Column {column!r} has no level {value!r}. {suggestion(value, list(self.names), 'levels')}")
+
+
+Variable = Array | Levels
+
+
+def is_missing(variable: Variable) -> Array:
+    return variable.codes < 0 if isinstance(variable, Levels) else np.isnan(variable)
+
+
+def spelling(value: object) -> str:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return " ".join(str(value).split())
+
+
+def levels(data: pd.DataFrame, name: Column, most: int | None = None) -> Levels:
+    name = resolve(data, name)
+    return as_levels(data[name], most)
+
+
+def as_levels(column: pd.Series, most: int | None = None) -> Levels:
+    """Labels that differ only in letter case or spacing are one level, under its commonest spelling."""
+    numeric = pd.api.types.is_numeric_dtype(column)
+    ordered = numeric or (isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered)
+    codes, distinct = pd.factorize(column, sort=ordered)
+    spellings = [spelling(value) for value in distinct.tolist()]
+    keys = [text.casefold() for text in spellings]
+    counts = np.bincount(codes + 1, minlength=len(keys) + 1)[1:].tolist()
+    commonest = {key: text for _, text, key in sorted(zip(counts, spellings, keys, strict=True))}
+    kept = [key for key in (dict.fromkeys(keys) if ordered else sorted(commonest)) if key not in MISSING_WORDS]
+    if most is not None and len(kept) > most:
+        raise InputError(
+            f"Column {column.name!r} has {len(kept):,} levels, and the limit is {most:,}. "
+            "Is it an id or a measurement? Give a column of groups instead."
+        )
+    position = {key: code for code, key in enumerate(kept)}
+    recode = np.array([*(position.get(key, -1) for key in keys), -1])
+    return Levels(recode[codes], np.array([commonest[key] for key in kept], dtype=object))
+
+
+def covariate(column: pd.Series, categorical: bool = False) -> Variable:
+    """Numbers are numeric and text is categorical. A measurement with a stray word in it is an error."""
+    if categorical or isinstance(column.dtype, pd.CategoricalDtype):
+        return as_levels(column, MOST_COHORTS)
+    if pd.api.types.is_numeric_dtype(column.infer_objects()):
+        return as_numbers(column.infer_objects())
+    values, unreadable = parse_numbers(column.drop_duplicates())
+    measured = np.isfinite(values).sum() > max(unreadable.sum(), 20) or (values % 1 > 0).sum() > unreadable.sum()
+    return as_numbers(column) if measured else as_levels(column, MOST_COHORTS)
+
+
+def selected_rows(data: pd.DataFrame, selection: Selection, keyword: str) -> Array:
+    """A mask from True and False values, or from `{column: level or levels}`."""
+    if isinstance(selection, Mapping):
+        mask = np.ones(len(data), bool)
+        for column, wanted in selection.items():
+            found = levels(data, column)
+            mask &= np.isin(found.labels, [found.find(value, column) for value in as_list(wanted)])
+    else:
+        mask = _as_mask(data, selection, keyword)
+    if not mask.any():
+        raise InputError(f"{keyword} selects no rows.")
+    return mask
+
+
+def _as_mask(data: pd.DataFrame, values: Any, keyword: str) -> Array:
+    if isinstance(values, pd.Series) and not values.index.equals(data.index):
+        if not (values.index.is_unique and data.index.isin(values.index).all()):
+            raise InputError(f"The index of {keyword} does not match the table's; make it from the same table.")
+        values = values.reindex(data.index)
+    if np.ndim(values) != 1 or len(values) != len(data) or pd.api.types.infer_dtype(values) != "boolean":
+        raise InputError(
+            f"{keyword} must be True or False for each of the {len(data):,} rows, or like {{'tissue': 'healthy'}}."
+        )
+    return pd.array(values, dtype="boolean").to_numpy(dtype=bool, na_value=False)

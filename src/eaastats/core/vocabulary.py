@@ -1,0 +1,47 @@
+"""The words that readers see in place of column and measure names."""
+
+RATIOS = ("hazard_ratio", "hazard_ratio_per_sd", "naive_hazard_ratio", "odds_ratio")
+
+MEASURES = {
+    "rmse": "RMSE",
+    "mean_abs_error": "Mean absolute error",
+    "median_abs_error": "Median absolute error",
+    "sd_error": "SD of error",
+    "r": "r",
+    "r2": "R²",
+    "shift": "Shift (years)",
+    "shift_sd": "Shift (SD)",
+    "abs_error": "Absolute error",
+}
+
+HEADINGS = MEASURES | {
+    "by": "Subset",
+    "shift": "Shift",
+    "std_error": "SE",
+    "df": "df",
+    "df2": "df (error)",
+    "p_value": "p",
+    "q_value": "q",
+    "family_size": "Tests in family",
+    "n": "n",
+    "n_level": "n (level)",
+    "n_baseline": "n (baseline)",
+    "sd": "SD",
+    "min": "Minimum",
+    "max": "Maximum",
+    "age_min": "Youngest",
+    "age_max": "Oldest",
+    "raw_rmse": "Raw RMSE",
+}
+
+
+def measure_label(measure: str) -> str:
+    return MEASURES.get(measure, _spelled_out(measure))
+
+
+def heading(column: str) -> str:
+    return HEADINGS.get(column, _spelled_out(column))
+
+
+def _spelled_out(name: str) -> str:
+    return name.replace("abs_", "absolute_").replace("_", " ").capitalize()

@@ -1,0 +1,158 @@
+"""Tables of predictions and samples, from whatever wrote them."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import python_calamine
+from pyarrow import csv
+
+from eaastats.core.errors import InputError, listed
+from eaastats.io.cells import typed_columns
+from eaastats.io.layout import LINES_INSPECTED, column_names, find_header, find_layout
+
+FilePath = str | PathLike[str]
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+MOST_BYTES = 2**31
+SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|(source|notes?)\b.*|[#*].*", re.IGNORECASE)
+
+
+def read_table(path: FilePath, *, sheet: str | None = None) -> pd.DataFrame:
+    """Read a table with a row per sample: delimited text (also gzipped), a workbook, or Parquet.
+
+    The separator, decimal mark, encoding and header row are found from the file. Empty rows are dropped, words such
+    as ``NA`` and ``[Not Available]`` are missing, and ids such as ``007`` stay text.
+
+    Parameters
+    ----------
+    sheet : str, optional
+        Needed only when several sheets of a workbook hold tables.
+    """
+    path = Path(path)
+    with reading(path):
+        _check_size(path.stat().st_size)
+        if path.suffix.lower() in WORKBOOKS:
+            table = _read_workbook(path, sheet)
+        elif sheet is not None:
+            raise InputError("Only a workbook has sheets.")
+        elif path.suffix.lower() in (".parquet", ".pq"):
+            table = pd.read_parquet(path)
+            table = table if isinstance(table.index, pd.RangeIndex) else table.reset_index()
+        else:
+            table = _read_text(path)
+        if table.empty:
+            raise InputError("The table has no rows.")
+        return table
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever goes wrong with a file is an InputError that names it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    except (EOFError, zlib.error) as error:
+        raise InputError(f"{path.name} is truncated or damaged: {error}.") from error
+    except (OSError, ValueError, pa.ArrowException, python_calamine.CalamineError) as error:
+        reason = " ".join(str(getattr(error, "strerror", None) or error).split())[:200]
+        raise InputError(f"{path} cannot be read: {reason}.") from error
+
+
+def read_text(path: Path) -> str:
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        raw = file.read(MOST_BYTES + 1)
+    _check_size(len(raw))
+    decoded = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
+    if decoded is None:
+        raise InputError("The file is not text in a known encoding; save it as UTF-8.")
+    return str(decoded)
+
+
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"The file is past the limit of {MOST_BYTES // 2**30} GiB for a table.")
+
+
+def _read_text(path: Path) -> pd.DataFrame:
+    text = read_text(path)
+    head = list(islice(io.StringIO(text[: 2**23], newline=None), LINES_INSPECTED))
+    layout = find_layout(head)
+    names = column_names(layout.names)
+    if layout.separator != "\t":
+        text = (
+            re.sub(rf'{re.escape(layout.separator)} +"', layout.separator + '"', text)
+            if ' "' in "".join(head)
+            else text
+        )
+
+    def skip_or_refuse(row: csv.InvalidRow) -> str:
+        blank = not row.text.strip(" \t" + layout.separator)
+        return "skip" if blank or SUMMARY_ROW.fullmatch(row.text.strip()) else "error"
+
+    body = text.encode() if len(head) > layout.first_data_line else b""
+    if not body:
+        raise InputError("The table has a header but no rows.")
+    del text
+    cells = csv.read_csv(
+        pa.py_buffer(body),
+        csv.ReadOptions(column_names=names, skip_rows=layout.first_data_line, use_threads=False, block_size=2**24),
+        csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=skip_or_refuse),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), null_values=["", "NA"], strings_can_be_null=True
+        ),
+    )
+    del body
+    return _tidy(cells, layout.names, {";": ",", ",": "."}.get(layout.separator))
+
+
+def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
+    with python_calamine.CalamineWorkbook.from_path(path) as book:
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"There is no sheet {sheet!r}; the sheets are {listed(map(repr, book.sheet_names))}.")
+        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names if sheet in (None, name)}
+    tables = {name: rows for name, rows in sheets.items() if _numeric_rows(rows) > 1} or {
+        name: rows for name, rows in sheets.items() if rows
+    }
+    if len(tables) > 1:
+        raise InputError(f"Sheets {listed(map(repr, tables))} all hold tables; choose one with sheet=.")
+    records = [[_cell_text(cell) for cell in row] for rows in tables.values() for row in rows]
+    header = find_header(records[:LINES_INSPECTED])
+    names = column_names(records[header])
+    columns = [
+        pa.array([record[place] for record in records[header + 1 :]], pa.string()) for place in range(len(names))
+    ]
+    return _tidy(pa.table(columns, names), records[header], ".")
+
+
+def _numeric_rows(rows: list[list]) -> int:
+    return sum(len(row) > 1 and any(isinstance(cell, float | int) for cell in row) for row in rows[:LINES_INSPECTED])
+
+
+def _cell_text(cell: object) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
+
+
+def _tidy(cells: pa.Table, header: list[str], usual_mark: str | None) -> pd.DataFrame:
+    """Drop empty rows, nameless empty columns and a closing total or note, then give the columns their types."""
+    filled = [pc.fill_null(pc.match_substring_regex(column, r"\S"), False).to_numpy() for column in cells.columns]
+    kept = np.any(filled, axis=0)
+    if kept.any():
+        last = kept.nonzero()[0][-1]
+        label = next(column[last].as_py() for column, full in zip(cells.columns, filled, strict=True) if full[last])
+        kept[last] = not SUMMARY_ROW.fullmatch(label.strip())
+    cells = cells if kept.all() else cells.filter(kept)
+    wanted = [name for name, given, full in zip(cells.column_names, header, filled, strict=True) if given or full.any()]
+    return typed_columns({name: cells[name] for name in wanted}, usual_mark)

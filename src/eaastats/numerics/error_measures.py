@@ -1,0 +1,76 @@
+"""Measures of prediction error under many sets of weights at once, which is how they are bootstrapped."""
+
+import numpy as np
+
+from eaastats.numerics import Array
+
+MEASURES = (
+    "rmse",
+    "mean_abs_error",
+    "median_abs_error",
+    "mean_error",
+    "sd_error",
+    "median_relative_error",
+    "r",
+    "r2",
+    "slope",
+    "intercept",
+)
+
+
+class Median:
+    """The median of fixed values under any weights. Missing values are passed over."""
+
+    def __init__(self, values: Array) -> None:
+        self._values = values
+        self._order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+
+    def __call__(self, weights: Array) -> Array:
+        n = len(self._order)
+        if not n:
+            return np.full(len(weights), np.nan)
+        ordered = weights.take(self._order, axis=1)
+        # Totals of short runs locate the middle; only the run that holds it is accumulated.
+        run = int(n**0.5)
+        ends = np.add.reduceat(ordered, np.arange(0, n, run), axis=1).cumsum(axis=1)
+        draws, middle = np.arange(len(weights)), 0
+        for half in (ends[:, -1:] * (0.5 - 1e-12), ends[:, -1:] * (0.5 + 1e-12)):
+            which = (ends < half).sum(axis=1)
+            before = np.where(which > 0, ends[draws, which - 1], 0)[:, None]
+            places = np.minimum(which[:, None] * run + np.arange(run), n - 1)
+            passed = (before + ordered[draws[:, None], places].cumsum(axis=1) < half).sum(axis=1)
+            middle += self._values[self._order[places[draws, np.minimum(passed, run - 1)]]] / 2
+        return np.where(ends[:, -1] > 0, middle, np.nan)
+
+
+class ErrorMeasures:
+    """The named measures of one clock, as a function of weights (draws x samples)."""
+
+    def __init__(self, predicted: Array, age: Array, names: tuple[str, ...] = MEASURES) -> None:
+        error = predicted - age
+        self._names, self._centres = names, (error.mean(), age[0])
+        e, a = error - self._centres[0], age - self._centres[1]
+        self._terms = np.stack([np.ones(len(age)), np.abs(error), e, a, e * e, e * a, a * a])
+        medians = {"median_abs_error": self._terms[1], "median_relative_error": error / np.where(age > 0, age, np.nan)}
+        self._medians = {name: Median(values) for name, values in medians.items() if name in names}
+
+    def __call__(self, weights: Array) -> Array:
+        totals = self._terms @ weights.T
+        absolute, e, a, ee, ea, aa = totals[1:] / totals[0]
+        mean_error, mean_age = e + self._centres[0], a + self._centres[1]
+        var_error, covariance = np.maximum(ee - e * e, 0), ea - e * a
+        var_age = np.where(aa - a * a > 1e-12 * aa, aa - a * a, np.nan)
+        var_predicted = var_error + 2 * covariance + var_age
+        var_predicted = np.where(var_predicted > 1e-12 * var_age, var_predicted, np.nan)
+        squared, slope, n = var_error + mean_error**2, 1 + covariance / var_age, weights.shape[1]
+        measures = {
+            "rmse": np.sqrt(squared),
+            "mean_abs_error": absolute,
+            "mean_error": mean_error,
+            "sd_error": np.sqrt(var_error * (n / (n - 1) if n > 1 else np.nan)),
+            "r": np.clip((covariance + var_age) / np.sqrt(var_predicted * var_age), -1, 1),
+            "r2": 1 - squared / var_age,
+            "slope": slope,
+            "intercept": mean_error + (1 - slope) * mean_age,
+        } | {name: median(weights) for name, median in self._medians.items()}
+        return np.column_stack([measures[name] for name in self._names])

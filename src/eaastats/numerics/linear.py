@@ -1,0 +1,82 @@
+"""Weighted least squares for many outcomes at once, on designs of any rank.
+
+statsmodels fits one outcome at a time and cannot say which contrasts are estimable.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, special
+
+from eaastats.numerics import Array
+
+RANK_TOLERANCE = 1e-7
+
+
+class LinearModel:
+    """A design `x` (samples x columns), factorised once. Contrasts are rows of weights on its columns."""
+
+    def __init__(self, x: Array, weights: Array | None = None) -> None:
+        self.weights = None if weights is None else weights / weights.mean()
+        weighted = x if self.weights is None else x * np.sqrt(self.weights)[:, None]
+        triangle = np.linalg.qr(weighted, mode="r")
+        norms = np.linalg.norm(triangle, axis=0)
+        self._scale = np.where(norms > 0, norms, 1)
+        _, singular, directions = np.linalg.svd(triangle / self._scale)
+        self.rank = int((singular > RANK_TOLERANCE * singular.max(initial=0)).sum())
+        self.df = len(x) - self.rank
+        self._aliased = directions[self.rank :]
+        self._to_basis = directions[: self.rank] / singular[: self.rank, None] / self._scale
+        # Rows of `basis` span the design and are orthonormal under the weights.
+        self.basis = self._to_basis @ x.T
+        self.weighted_basis = self.basis if self.weights is None else self.basis * self.weights
+
+    @cached_property
+    def leverage(self) -> Array:
+        return np.einsum("rn,rn->n", self.basis, self.weighted_basis)
+
+    def coefficients(self, y: Array) -> Array:
+        return y @ self.weighted_basis.T @ self._to_basis
+
+    def residuals(self, y: Array) -> Array:
+        fitted = y @ self.weighted_basis.T @ self.basis
+        return np.subtract(y, fitted, out=fitted)
+
+    def inner(self, a: Array, b: Array) -> Array:
+        """Weighted sums of products along the samples."""
+        return np.einsum("...n,...n->...", a, b if self.weights is None else b * self.weights)
+
+    def rss(self, y: Array) -> Array:
+        residuals = self.residuals(y)
+        return self.inner(residuals, residuals)
+
+    def influence(self, contrasts: Array) -> Array:
+        """What each sample weighs in each contrast's estimate."""
+        return contrasts @ self._to_basis.T @ self.weighted_basis
+
+    def estimable(self, contrasts: Array) -> Array:
+        scaled = contrasts / self._scale
+        return np.linalg.norm(scaled @ self._aliased.T, axis=-1) <= 1e-6 * np.linalg.norm(scaled, axis=-1)
+
+    def testable(self, contrasts: Array) -> Array:
+        """Independent contrasts that span the estimable part of the given ones."""
+        if not len(contrasts):
+            return contrasts
+        span = linalg.orth((contrasts / self._scale).T).T
+        combinations, overlap, _ = np.linalg.svd(span @ self._aliased.T)
+        return combinations[:, (overlap > 1e-6).sum() :].T @ span * self._scale
+
+    def restricted(self, contrasts: Array) -> "LinearModel":
+        """The smaller model in which estimable `contrasts` are zero."""
+        return LinearModel(self.basis.T @ linalg.null_space(contrasts @ self._to_basis.T), self.weights)
+
+
+def nested_f(y: Array, smaller: LinearModel, larger: LinearModel, full: LinearModel) -> tuple[Array, int, Array]:
+    """Classical F, its df and p for what `larger` adds to `smaller`, against the error of `full`."""
+    df = larger.rank - smaller.rank
+    statistic = np.maximum(smaller.rss(y) - larger.rss(y), 0) / df / (full.rss(y) / full.df)
+    return statistic, df, special.fdtrc(df, full.df, statistic)
+
+
+def line_residuals(y: Array, x: Array) -> Array:
+    return LinearModel(np.column_stack([np.ones(len(x)), x - np.median(x)])).residuals(y)

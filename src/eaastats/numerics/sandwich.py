@@ -1,0 +1,136 @@
+"""HC2 and CR2 covariances with Bell-McCaffrey and Hotelling (HTZ) degrees of freedom.
+
+No Python library has these degrees of freedom; the results are tested against R's clubSandwich. Under the working
+model (independent errors of one variance) the residuals have covariance I + U' diag(signs) U, with U a few rows deep,
+so every sum over pairs of samples reduces to small matrices.
+"""
+
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy import sparse, special
+
+from eaastats.numerics import Array
+from eaastats.numerics.linear import LinearModel
+
+SINGULAR = 1e-10
+PRODUCTS_PER_STEP = 2**20
+
+
+class Sandwich:
+    """The leverage adjustment of a model. `clusters` holds codes 0, 1, ...; None makes each sample its own."""
+
+    def __init__(self, model: LinearModel, clusters: Array | None = None) -> None:
+        self.model = model
+        self.clusters = clusters
+        self.factor, self.signs = _residual_factor(model)
+        if clusters is None:
+            self._variances = 1 + np.einsum("r,rn,rn->n", self.signs, self.factor, self.factor)
+        else:
+            sizes = np.bincount(clusters)
+            self._order = np.argsort(clusters, kind="stable")
+            self._starts = np.concatenate([[0], sizes.cumsum()])
+            self._blocks = [self._decompose(np.flatnonzero(sizes == size), size) for size in np.unique(sizes)]
+
+    def _decompose(self, clusters: Array, size: int) -> tuple[Array, Array, Array]:
+        """Rows, eigenvectors and eigenvalues of the residual covariance within clusters of one size."""
+        rows = self._order[self._starts[clusters, None] + np.arange(size)]
+        q, r = np.linalg.qr(self.factor.T[rows])
+        values, vectors = np.linalg.eigh((r * self.signs) @ r.mT)
+        return rows, q @ vectors, 1 + values
+
+    def adjust(self, values: Array, power: float = -0.5) -> Array:
+        """Multiply each cluster's part of `values` by a power of its residual covariance."""
+        if self.clusters is None:
+            return values * _pseudo_power(self._variances, power)
+        adjusted = values.copy()
+        for rows, vectors, variances in self._blocks:
+            along = vectors.mT @ values.T[rows]
+            adjusted.T[rows] += vectors @ (along * (_pseudo_power(variances, power) - 1)[..., None])
+        return adjusted
+
+    def totals(self, weights: Array, values: Array) -> Array:
+        """Sums of `weights * values` within each cluster."""
+        if self.clusters is None:
+            return weights * values
+        return (sparse.csr_array((weights[self._order], self._order, self._starts)) @ values.T).T
+
+
+class Hypothesis:
+    """One or more estimable contrasts, to be tested together on any number of outcomes."""
+
+    def __init__(self, sandwich: Sandwich, contrasts: Array) -> None:
+        self.sandwich = sandwich
+        self.size = len(contrasts)
+        self.influence = sandwich.model.influence(contrasts)
+        self.adjusted = sandwich.adjust(self.influence)
+        self._expected = sandwich.adjust(self.influence, power=0) @ self.influence.T
+
+    @cached_property
+    def visible_share(self) -> float:
+        """The least share of the true variance that residuals can reveal. A level in one cluster hides its own."""
+        return float(np.linalg.eigvals(np.linalg.solve(self.influence @ self.influence.T, self._expected)).real.min())
+
+    def df(self) -> float:
+        """Denominator degrees of freedom: those of the Wishart with the covariance estimate's total variance."""
+        sandwich, signs = self.sandwich, self.sandwich.signs
+        unit = np.linalg.solve(np.linalg.cholesky(self._expected), self.adjusted)
+        total, traces = 0.0, np.zeros((2, 1))
+        for s, t in combinations_with_replacement(range(self.size), 2):
+            other = sandwich.totals(unit[t], sandwich.factor)
+            if s == t:
+                first = other
+            shared = np.einsum("r,rj,rj->j", signs, first, other)
+            whole = sandwich.totals(unit[s], unit[t]) + shared
+            cross = first @ other.T
+            pairs = signs @ (cross * (cross + cross.T)) @ signs + whole @ whole - shared @ shared
+            total += pairs if s == t else 2 * pairs
+            if s == t:
+                traces = traces + np.stack([whole, shared])
+        total += traces[0] @ traces[0] - traces[1] @ traces[1]
+        return self.size * (self.size + 1) / total - self.size + 1
+
+    def estimates(self, y: Array) -> Array:
+        return y @ self.influence.T
+
+    def covariance(self, residuals: Array) -> Array:
+        """Outcomes x contrasts x contrasts."""
+        if self.sandwich.clusters is not None or self.size**2 > 100 * len(residuals):
+            scores = np.stack([self.sandwich.totals(row, residuals) for row in self.adjusted], axis=1)
+            return scores @ scores.mT
+        # Without clusters each entry is linear in the squared residuals: one product serves all outcomes.
+        i, j = np.triu_indices(self.size)
+        step = max(PRODUCTS_PER_STEP // max(len(i), len(residuals)), 256)
+        covariance = np.empty((len(residuals), self.size, self.size))
+        covariance[:, i, j] = covariance[:, j, i] = sum(
+            np.square(residuals[:, rows]) @ (self.adjusted[i, rows] * self.adjusted[j, rows]).T
+            for rows in (slice(start, start + step) for start in range(0, residuals.shape[1], step))
+        )
+        return covariance
+
+    def wald(self, y: Array, residuals: Array) -> Array:
+        """The robust Wald chi-square of each outcome."""
+        estimates, covariance = self.estimates(y), self.covariance(residuals)
+        # A vanishing ridge keeps one degenerate outcome or resample from stopping the others.
+        ridge = 1e-14 * np.einsum("mqq->mq", covariance) + 1e-100
+        covariance += ridge[..., None] * np.eye(self.size)
+        return np.einsum("mq,mq->m", estimates, np.linalg.solve(covariance, estimates[..., None])[..., 0])
+
+    def f_test(self, y: Array, residuals: Array, df: float) -> tuple[Array, Array]:
+        """Hotelling's F and its p-value on the given `df()`."""
+        statistic = self.wald(y, residuals) * df / (df + self.size - 1) / self.size
+        return statistic, special.fdtrc(self.size, df, statistic)
+
+
+def _residual_factor(model: LinearModel) -> tuple[Array, Array]:
+    if model.weights is None:
+        return model.basis, -np.ones(model.rank)
+    identity = np.eye(model.rank)
+    core = np.block([[model.weighted_basis @ model.weighted_basis.T, -identity], [-identity, 0 * identity]])
+    values, vectors = np.linalg.eigh(core)
+    return (vectors * np.sqrt(np.abs(values))).T @ np.vstack([model.basis, model.weighted_basis]), np.sign(values)
+
+
+def _pseudo_power(values: Array, power: float) -> Array:
+    return np.where(values > SINGULAR, np.maximum(values, SINGULAR) ** power, 0)

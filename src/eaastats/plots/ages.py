@@ -1,0 +1,60 @@
+"""Clocks against chronological age."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from eaastats.core.columns import ages, numbers
+from eaastats.core.levels import levels
+from eaastats.core.options import MOST_COHORTS, Column
+from eaastats.core.result import Result
+from eaastats.plots.style import DASHES, GUIDE, axes, detail, label, legend, only, series
+
+MOST_POINTS = 5_000
+
+
+def predicted_against_age(
+    data: pd.DataFrame, clock: Column, *, age: Column = "age", group: Column = None, ax: Axes | None = None
+) -> Axes:
+    """Scatter a clock against age, with the identity line. Beyond 5,000 rows a fixed random sample is drawn."""
+    ax = axes(ax)
+    x, y = ages(data, age), numbers(data, clock)
+    shown = np.random.default_rng(0).permutation(len(x))[:MOST_POINTS]
+    groups = None if group is None else levels(data, group, MOST_COHORTS)
+    members = (
+        {"": shown}
+        if groups is None
+        else {name: shown[groups.codes[shown] == code] for code, name in enumerate(groups.names)}
+    )
+    for place, (name, rows) in enumerate(members.items()):
+        ax.plot(
+            x[rows],
+            y[rows],
+            linestyle="",
+            markersize=2.5,
+            markeredgewidth=0,
+            alpha=0.5,
+            label=label(name),
+            **series(place),
+        )
+    ax.plot(*[[np.nanmin(x), np.nanmax(x)]] * 2, color="black", linewidth=0.8)
+    ax.set(xlabel="Age (years)", ylabel="Predicted age (years)", title=label(clock))
+    legend(ax, group)
+    return ax
+
+
+def reference_lines(result: Result, clock: Column = None, *, by: object = None, ax: Axes | None = None) -> Axes:
+    """Draw each reference's line over its own ages, from the result of `reference_stability`."""
+    ax = axes(ax)
+    every = detail(result, "lines")
+    lines, places = only(every, {"by": by, "clock": clock}), list(every.reference.unique())
+    for line in lines.to_dict("records"):
+        x, place = np.array([line["age_min"], line["age_max"]]), places.index(line["reference"])
+        style = series(place, linestyle=DASHES[place % len(DASHES)], linewidth=1.2, markersize=3)
+        ax.plot(x, line["intercept"] + line["slope"] * x, label=label(line["reference"]), **style)
+    name = lines.clock.iloc[0]
+    if result.kinds[name] == "age":
+        ax.plot(*[[lines.age_min.min(), lines.age_max.max()]] * 2, **GUIDE)
+    ax.set(xlabel="Age (years)", ylabel="Fitted value", title=label(name))
+    legend(ax)
+    return ax

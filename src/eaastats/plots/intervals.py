@@ -1,0 +1,98 @@
+"""A row per clock, with an interval for each level."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
+
+from eaastats.core.errors import InputError
+from eaastats.core.levels import as_levels
+from eaastats.core.options import MOST_GROUP_LEVELS, Column, Columns, as_list
+from eaastats.core.result import JOINT, Result
+from eaastats.core.vocabulary import RATIOS, measure_label
+from eaastats.numerics import Array
+from eaastats.plots.style import GUIDE, axes, label, legend, only, series
+
+
+def forest(
+    result: Result,
+    measure: str | None = None,
+    *,
+    variable: Column = None,
+    by: object = None,
+    clocks: Columns = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one measure's estimates and intervals: by default the first, such as the shift or the hazard ratio.
+
+    Scores are left out of a measure in years; draw them with the measure per SD.
+    """
+    ax = axes(ax)
+    measure = measure or result.table.measure[result.table.estimate.notna().idxmax()]
+    rows = only(result.table, {"measure": measure, "by": by, "variable": variable})
+    names = as_list(clocks) or list(rows.clock.unique())
+    in_years = [name for name in names if result.kinds[name] != "score"]
+    names = in_years if measure == "shift" and in_years else names
+    every = result.table.assign(level=result.table.get("level", ""))
+    every = (
+        every[every.level != JOINT]
+        if variable is None
+        else every[(every.level != JOINT) & (every.variable == rows.variable.iloc[0])]
+    )
+    rows, places = every.loc[every.index.intersection(rows.index)], sorted(every.level.unique())
+    several_baselines = "baseline" in every and every.baseline.nunique() > 1
+    groups = list(rows.groupby([key for key in ("level", "baseline") if key in rows], sort=False))
+    for y, (key, group) in zip(_rows(ax, names, len(groups)), groups, strict=True):
+        group = group.set_index("clock").reindex(names)
+        style = series(places.index(key[0]))
+        text = " against ".join(map(label, key if several_baselines else key[:1])) if key[0] else ""
+        _spans(ax, y, group.conf_low, group.conf_high, style["color"], 1.2)
+        ax.plot(group.estimate, y, linestyle="", markersize=4, label=text, **style)
+    ax.axvline(int(measure in RATIOS), **GUIDE)
+    if measure in RATIOS and rows.estimate.notna().any():
+        ax.set_xscale("log")
+        ax.xaxis.set(minor_locator=NullLocator(), major_formatter=StrMethodFormatter("{x:g}"))
+        wide = np.ptp(np.log(ax.get_xlim())) > np.log(5)
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if wide else MaxNLocator(5))
+    ax.set_xlabel(f"{measure_label(measure)}, {result.confidence_level:.0%} CI")
+    legend(ax, None if several_baselines or "baseline" not in rows else f"against {rows.baseline.iloc[0]}")
+    return ax
+
+
+def acceleration_by_group(eaa: pd.DataFrame | pd.Series, groups: pd.Series, *, ax: Axes | None = None) -> Axes:
+    """Draw the median, quartiles and 5-95% range of `age_acceleration`'s columns in each group."""
+    ax, eaa = axes(ax), pd.DataFrame(eaa)
+    if not eaa.index.equals(groups.index):
+        raise InputError("The accelerations and the groups must have the same index.")
+    found = as_levels(groups, MOST_GROUP_LEVELS)
+    for code, y in enumerate(_rows(ax, list(eaa), len(found.names))):
+        low, lower, median, upper, high = eaa[found.codes == code].quantile([0.05, 0.25, 0.5, 0.75, 0.95]).to_numpy()
+        style = series(code)
+        _spans(ax, y, low, high, style["color"], 0.7)
+        _spans(ax, y, lower, upper, style["color"], 2.8)
+        ax.plot(
+            median, y, linestyle="", markersize=4.5, markerfacecolor="white", label=label(found.names[code]), **style
+        )
+    ax.axvline(0, **GUIDE)
+    ax.set_xlabel("Age acceleration")
+    legend(ax, groups.name)
+    return ax
+
+
+def _rows(ax: Axes, names: Sequence[Column], count: int) -> Array:
+    """Label a row per name, and return the heights of `count` series within them."""
+    ax.set_yticks(range(len(names)), [label(name) for name in names])
+    ax.tick_params(axis="y", length=0)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    if count > 1:
+        ax.hlines(np.arange(len(names) - 1) + 0.5, 0, 1, transform=ax.get_yaxis_transform(), color="0.9", linewidth=0.6)
+    return np.arange(len(names)) + 0.8 * ((np.arange(count)[:, None] + 0.5) / max(count, 1) - 0.5)
+
+
+def _spans(ax: Axes, y: Array, low: Array, high: Array, colour: str, width: float) -> None:
+    gaps = np.full(len(y), np.nan)
+    ax.plot(
+        np.column_stack([low, high, gaps]).ravel(), y.repeat(3), color=colour, linewidth=width, solid_capstyle="butt"
+    )

@@ -1,0 +1,82 @@
+"""A supplement's finished content, as every writer receives it."""
+
+import io
+import re
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import matplotlib
+
+from eaastats.report.findings.wording import Finding, Verdict
+from eaastats.report.sheet import STYLE, Figure
+from eaastats.report.table import Page, Table
+
+DOTS_PER_INCH = 150
+
+
+@dataclass(frozen=True)
+class Picture:
+    figure: Figure
+    png: bytes
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Overview:
+    """Clocks by questions, for one `by` level."""
+
+    by: str | None
+    questions: list[str]
+    rows: dict[str, list[Verdict]]
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    about: list[str]
+    findings: list[Finding]
+    tables: list[Table]
+    figures: list[Figure]
+    methods: list[tuple[str, str]]
+    overview_key = (
+        "Marked cells have q < 0.05, or an RMSE no better than guessing the mean age. Among groups, the largest shift "
+        "found is shown. “Detectable” is the shift that would be found with 80% power; a smaller one may exist."
+    )
+
+    @cached_property
+    def pages(self) -> list[tuple[Table, Page]]:
+        return [(table, table.page()) for table in self.tables]
+
+    @cached_property
+    def pictures(self) -> list[Picture]:
+        with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+            # A label in a script that the font lacks is drawn as boxes; the tables have it whole.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            return [_picture(figure) for figure in self.figures]
+
+    @cached_property
+    def overviews(self) -> list[Overview]:
+        overviews = []
+        for by in dict.fromkeys(finding.by for finding in self.findings if finding.verdicts):
+            answers = [finding for finding in self.findings if finding.by == by and finding.verdicts]
+            clocks = dict.fromkeys(clock for finding in answers for clock in finding.verdicts)
+            rows = {str(clock): [finding.verdicts.get(clock, Verdict("")) for finding in answers] for clock in clocks}
+            overviews.append(Overview(by, [_column_heading(finding) for finding in answers], rows))
+        return overviews
+
+
+def file_stem(item: Table | Figure) -> str:
+    """Safe on any file system, whatever the user's columns are called."""
+    return f"{item.number}_{re.sub('[^A-Za-z0-9]+', '_', item.name)[:60]}".rstrip("_")
+
+
+def _column_heading(finding: Finding) -> str:
+    return f"{finding.question}, against {finding.baseline}" if finding.baseline else finding.question
+
+
+def _picture(figure: Figure) -> Picture:
+    canvas, png = figure.draw(), io.BytesIO()
+    canvas.savefig(png, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
+    return Picture(figure, png.getvalue(), *canvas.get_size_inches())

@@ -1,0 +1,111 @@
+"""Which figures a supplement has, and how their panels are arranged."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Canvas
+
+from eaastats import plots
+from eaastats.core.levels import levels
+from eaastats.core.options import Column
+from eaastats.core.result import JOINT, Result
+from eaastats.plots.style import MOST_LEGEND_ENTRIES, label
+from eaastats.report.sheet import Figure, Sheet, small_multiples
+
+PANELS_ACROSS = 3
+MOST_SUBSETS_DRAWN = 12
+MOST_LINES_HIGH = 500
+
+
+def figures_of(result: Result, key: str) -> Iterator[Figure]:
+    """The figures that need only the result."""
+    if result.name == "bias_test":
+        yield from _forests(result, key, "Shift between levels of", "shift", "shift_sd")
+    if "lines" in result.details:
+        for by, lines in _subsets(result.details["lines"]).items():
+            draw = partial(small_multiples, list(lines.clock.unique()), partial(plots.reference_lines, result, by=by))
+            caption = (
+                f"Each reference's line of the clock on age{_within(by)}, over its own ages. Grey is the identity line"
+            )
+            yield Figure(f"{key}_lines", caption, draw)
+
+
+def sample_figures(
+    data: pd.DataFrame, eaa: pd.DataFrame, kinds: Mapping[Column, str], age: Column, by: Column, groups: list[Column]
+) -> Iterator[Figure]:
+    """The figures that show the samples themselves."""
+    clocks = [name for name in eaa if eaa[name].notna().any()]
+    if ages := [name for name in clocks if kinds[name] == "age"]:
+        draw = partial(small_multiples, ages, partial(plots.predicted_against_age, data, age=age, group=by))
+        yield Figure("predicted_against_age", "Predicted against chronological age, with the identity line", draw)
+    scaled = eaa / [eaa[name].std() if kinds[name] == "score" else 1 for name in eaa]
+    subsets = (
+        {None: slice(None)}
+        if by is None
+        else {name: levels(data, by).labels == name for name in levels(data, by).names}
+    )
+    for group in groups:
+        labels = pd.Series(
+            pd.Categorical(levels(data, group).labels, levels(data, group).names, ordered=True), data.index, name=group
+        )
+        present = [name for name, rows in subsets.items() if labels[rows].notna().any()]
+
+        def panel(subset: Any, names: list[Column], scores: bool, ax: Axes, labels: pd.Series = labels) -> None:
+            rows = subsets[subset]
+            plots.acceleration_by_group(scaled.loc[rows, names], labels[rows], ax=ax)
+            ax.set_xlabel(f"Age acceleration ({'SD' if scores else 'years'})")
+
+        if _fits(clocks, len(labels.cat.categories)) and present:
+            draw = partial(
+                _clock_rows, panel, {name: kinds[name] for name in clocks}, present, len(labels.cat.categories)
+            )
+            caption = f"Age acceleration by {group}, without further adjustment: median, quartiles and 5-95% range"
+            yield Figure(f"acceleration_by_{group}", caption, draw)
+
+
+def _forests(result: Result, key: str, caption: str, in_years: str, per_sd: str) -> Iterator[Figure]:
+    table = result.table[result.table.measure.isin([in_years, per_sd]) & result.table.conf_low.notna()]
+    for variable, rows in table.groupby("variable", sort=False) if "variable" in table else [(None, table)]:
+
+        def panel(by: Any, names: list[Column], scores: bool, ax: Axes, variable: Column = variable) -> None:
+            plots.forest(result, per_sd if scores else in_years, variable=variable, by=by, clocks=names, ax=ax)
+
+        kinds = {name: result.kinds[name] for name in rows.clock.unique()}
+        count = rows.level[rows.level != JOINT].nunique() if "level" in rows else 1
+        if _fits(list(kinds), count):
+            draw = partial(_clock_rows, panel, kinds, list(_subsets(rows)), count)
+            words = caption if variable is None else f"{caption} {variable}"
+            yield Figure(key if variable is None else f"{key}_{variable}", f"{words}, adjusted as in the table", draw)
+
+
+def _clock_rows(panel: Callable[..., None], kinds: Mapping[Column, str], subsets: list[Any], per_clock: int) -> Canvas:
+    """Subsets side by side; within each, clocks in years above the scores."""
+    subsets = subsets[:MOST_SUBSETS_DRAWN]
+    blocks = {scores: [name for name, kind in kinds.items() if (kind == "score") == scores] for scores in (False, True)}
+    blocks = {scores: names for scores, names in blocks.items() if names}
+    heights = [max(len(names) * max(0.1 * per_clock + 0.06, 0.19), 0.45) for names in blocks.values()]
+    columns = min(len(subsets), PANELS_ACROSS)
+    sheet = Sheet(heights * -(-len(subsets) // columns), columns, list(kinds))
+    for place, subset in enumerate(subsets):
+        for block, (scores, names) in enumerate(blocks.items()):
+            ax = sheet.panel(place // columns * len(blocks) + block, place % columns)
+            panel(subset, names, scores, ax)
+            ax.set_title("" if subset is None or block else label(subset))
+    return sheet.finish()
+
+
+def _fits(clocks: list[Column], per_clock: int) -> bool:
+    """Past this a figure cannot be read, and the table serves better."""
+    return 0 < len(clocks) * per_clock <= MOST_LINES_HIGH and per_clock <= MOST_LEGEND_ENTRIES
+
+
+def _subsets(frame: pd.DataFrame) -> dict[Any, pd.DataFrame]:
+    subsets = frame.groupby("by", sort=False) if "by" in frame else [(None, frame)]
+    return dict(list(subsets)[:MOST_SUBSETS_DRAWN])
+
+
+def _within(by: object) -> str:
+    return "" if by is None else f" ({by})"

@@ -1,0 +1,20 @@
+"""Results in plain words, each with its size, interval and q-value."""
+
+from collections.abc import Callable, Iterator
+
+from eaastats.core.result import Result
+from eaastats.report.findings import fidelity, groups
+from eaastats.report.findings.wording import Finding, Reader
+
+WRITERS: dict[str, Callable[[Reader], Iterator[Finding]]] = {
+    "accuracy": fidelity.accuracy,
+    "reference_stability": fidelity.stability,
+    "bias_test": groups.bias,
+}
+
+
+def findings_of(result: Result) -> Iterator[Finding]:
+    if result.name in WRITERS:
+        table = result.table
+        for by, rows in table.groupby("by", sort=False) if "by" in table else [(None, table)]:
+            yield from WRITERS[result.name](Reader(result, by, rows))

@@ -1,0 +1,66 @@
+"""Findings on accuracy and stability."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from eaastats.core.errors import listed
+from eaastats.report.findings.wording import Finding, Reader, Verdict, amount, is_found, q_text, share
+
+
+def accuracy(reader: Reader) -> Iterator[Finding]:
+    errors = sorted((row for row in reader.rows("rmse") if pd.notna(row.estimate)), key=lambda row: row.estimate)
+    if not errors:
+        yield reader.nothing("Accuracy", reader.rows("rmse"))
+        return
+    baselines = reader.result.details["baselines"]
+    naive = baselines[
+        (baselines.predictor == "naive") & (baselines.by == reader.by if "by" in baselines else True)
+    ].rmse.iloc[0]
+    worse = [row.clock for row in errors if row.estimate >= naive]
+    lowest = "the lowest RMSE," if len(errors) > 1 else "an RMSE of"
+    headline = f"{errors[0].clock} has {lowest} {reader.size(errors[0], 'years')}. "
+    headline += f"Guessing the mean age gives {amount(naive, 'years')}"
+    headline += f", which beats {listed(worse, 4)}." if worse else "."
+    mean, r = ({row.clock: row for row in reader.rows(measure)} for measure in ("mean_error", "r"))
+    particulars = [
+        f"{row.clock}: RMSE {reader.size(row, 'years')}; mean error {reader.size(mean[row.clock], 'years', True)}"
+        + (f"; r = {amount(r[row.clock].estimate)}." if pd.notna(r[row.clock].estimate) else ".")
+        for row in errors
+    ]
+    particulars += [f"{row.clock}: {row.note}." for row in reader.rows("rmse") if row.note]
+    verdicts = {row.clock: Verdict(f"RMSE {amount(row.estimate, 'y')}", row.clock in worse) for row in errors}
+    yield Finding("Accuracy", reader.by, headline, particulars, verdicts)
+
+
+def stability(reader: Reader) -> Iterator[Finding]:
+    tested = [row for row in reader.rows("overall") if pd.notna(row.q_value)]
+    if not tested:
+        yield reader.nothing("Stability", reader.rows("overall"))
+        return
+    fitted = reader.result.details["fitted"]
+    fitted = fitted[~fitted.extrapolated & (fitted.by == reader.by if "by" in fitted else True)]
+    at_one_age = fitted.groupby(["clock", "age"]).fitted
+    gaps = (at_one_age.max() - at_one_age.min()).groupby("clock").max().fillna(0)
+
+    def gap(row: Any, years: str = "years") -> str:
+        return amount(gaps.get(row.clock, 0), "units" if reader.is_score(row) else years)
+
+    found = [row for row in tested if is_found(row)]
+    widest = max(found or tested, key=lambda row: (not reader.is_score(row), gaps.get(row.clock, 0)))
+    variable = tested[0].variable
+    headline = (
+        f"the relation to age differs by {variable} for {share(found, tested)}. "
+        if found
+        else f"no difference by {variable} was shown. "
+    ) + f"At one age, the references' lines for {widest.clock} lie up to {gap(widest)} apart ({q_text(widest)})."
+    particulars = [
+        f"{row.clock}: {'differs' if is_found(row) else 'not shown'} ({q_text(row)}); lines up to {gap(row)} apart."
+        for row in tested
+    ]
+    verdicts = {
+        row.clock: Verdict(f"{'differs' if is_found(row) else 'not shown'}, {q_text(row)}", is_found(row))
+        for row in tested
+    }
+    yield Finding("Stability", reader.by, headline, particulars, verdicts)

@@ -1,0 +1,85 @@
+"""What a finding is, and the phrases that findings share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from eaastats.core.formatting import format_number, format_p
+from eaastats.core.options import Column
+from eaastats.core.result import Result
+
+FALSE_DISCOVERY_RATE = 0.05
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One cell of the overview."""
+
+    text: str
+    flagged: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The answer to one question: a line for all clocks, then the particulars."""
+
+    question: str
+    by: str | None
+    headline: str
+    particulars: list[str] = field(default_factory=list)
+    verdicts: dict[Column, Verdict] = field(default_factory=dict)
+    baseline: str = ""
+
+    @property
+    def topic(self) -> str:
+        return self.question if self.by is None else f"{self.question} ({self.by})"
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One `by` level of a result."""
+
+    result: Result
+    by: Any
+    table: pd.DataFrame
+
+    def rows(self, measure: str, **keys: object) -> list[Any]:
+        chosen = self.table.measure == measure
+        for key, value in keys.items():
+            chosen &= self.table[key] == value
+        return list(self.table[chosen].itertuples())
+
+    def is_score(self, row: Any) -> bool:
+        return self.result.kinds[row.clock] == "score"
+
+    def size(self, row: Any, unit: str = "", signed: bool = False) -> str:
+        """'+1.24 years (95% CI 0.70 to 1.79, q = 0.002)'."""
+        evidence = []
+        if pd.notna(row.conf_low):
+            level = f"{100 * self.result.confidence_level:g}%"
+            evidence.append(f"{level} CI {format_number(row.conf_low)} to {format_number(row.conf_high)}")
+        if pd.notna(row.q_value):
+            evidence.append(q_text(row))
+        return amount(row.estimate, unit, signed) + (f" ({', '.join(evidence)})" if evidence else "")
+
+    def nothing(self, question: str, rows: list[Any]) -> Finding:
+        notes = list(dict.fromkeys(row.note for row in rows if row.note))
+        return Finding(question, self.by, f"{notes[0] if notes else 'no test'}.", notes[1:])
+
+
+def amount(value: float, unit: str = "", signed: bool = False) -> str:
+    return f"{'+' * (signed and value > 0)}{format_number(value)} {unit}".strip()
+
+
+def q_text(row: Any) -> str:
+    return f"q = {format_p(row.q_value)}".replace("= <", "< ")
+
+
+def is_found(row: Any) -> bool:
+    return bool(row.q_value < FALSE_DISCOVERY_RATE)
+
+
+def share(found: list[Any], tested: list[Any]) -> str:
+    total = len({row.clock for row in tested})
+    return str(tested[0].clock) if total == 1 else f"{len({row.clock for row in found})} of {total} clocks"

@@ -1,0 +1,95 @@
+"""From a Result to the tables that a paper would print."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from eaastats.core.result import JOINT, KEYS, Result
+from eaastats.core.vocabulary import measure_label
+from eaastats.report.table import Table
+
+# An analysis whose measures answer different questions is split, one table to a question.
+SPLITS: dict[str, dict[str, tuple[str, ...]]] = {
+    "bias_test": {
+        "Shift between groups, in each clock's own unit": ("shift",),
+        "Shift between groups, in SDs of age acceleration": ("shift_sd",),
+        "Difference between groups in absolute error": ("abs_error",),
+        "Difference between groups in spread about the group's own median": ("spread",),
+        "Difference between groups in slope per year of age": ("slope",),
+        "Shift that could have been detected": ("detectable_shift",),
+        "Equivalence of groups within the margin, with the intervals of two one-sided tests": ("equivalence",),
+    },
+}
+LONG_DETAILS = ("transfer",)
+
+
+def tables_of(result: Result, key: str, prefix: str = "") -> Iterator[Table]:
+    table = _without_repeated_joint_tests(result.table)
+    if result.name == "accuracy":
+        yield Table(f"{key}_summary", f"{prefix}Accuracy in brief", _one_row_per_clock(table), (result.methods,))
+    splits = SPLITS.get(result.name) or {result.title: tuple(table.measure.unique())}
+    for caption, measures in splits.items():
+        rows = table[table.measure.isin(measures)]
+        if len(rows):
+            name = key if len(splits) == 1 else f"{key}_{measures[0]}"
+            level = 2 * result.confidence_level - 1 if measures == ("equivalence",) else result.confidence_level
+            yield Table(name, prefix + caption, _readable(rows), (result.methods, _sizes(rows)), confidence_level=level)
+    for name, frame in result.details.items():
+        if len(frame):
+            frame = frame.drop(columns=[column for column in frame if _is_empty(frame[column])])
+            footnotes = (f"From the analysis “{result.title}”.",)
+            long = name in LONG_DETAILS and len(frame) > 100
+            caption = prefix + result.captions[name]
+            yield Table(
+                f"{key}_{name}", caption, frame, footnotes, confidence_level=result.confidence_level, data_only=long
+            )
+
+
+def exclusions_table(results: dict[str, Result]) -> Iterator[Table]:
+    """Clocks that lost the same rows share a line."""
+    lines = []
+    for result in results.values():
+        excluded = result.excluded.reindex(columns=["by", "variable", "reason", "n", "clock"])
+        for key, rows in excluded.groupby(["by", "variable", "reason", "n"], sort=False, dropna=False):
+            names = list(rows.clock.dropna().unique())
+            clocks = "all" if len(names) in (0, len(result.kinds)) else ", ".join(map(str, names))
+            lines.append([result.title, *key, clocks])
+    if lines:
+        frame = pd.DataFrame(lines, columns=["analysis", "by", "variable", "reason", "n", "clocks"])
+        footnote = "A row is counted under the first reason that applies to it."
+        yield Table("excluded", "Rows left out of each analysis", frame.dropna(axis=1, how="all"), (footnote,))
+
+
+def _without_repeated_joint_tests(table: pd.DataFrame) -> pd.DataFrame:
+    """With two levels the joint test repeats the only contrast."""
+    if "level" not in table:
+        return table
+    keys = [key for key in KEYS if key in table and key not in ("level", "baseline")]
+    rows_alike = table.groupby(keys, dropna=False, sort=False)["level"].transform("size")
+    return table[(table.level != JOINT) | (rows_alike != 2)]
+
+
+def _one_row_per_clock(table: pd.DataFrame) -> pd.DataFrame:
+    keys = [key for key in ("by", "clock", "n") if key in table]
+    wide = table.pivot_table(index=keys, columns="measure", values="estimate", sort=False)
+    return wide.reindex(columns=table.measure.unique()).reset_index().rename_axis(columns=None)
+
+
+def _readable(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows.drop(columns=[column for column in rows if _is_empty(rows[column])])
+    if rows.measure.nunique() == 1 and "estimate" in rows and "variable" in rows:
+        return rows.drop(columns="measure")
+    return rows.assign(measure=rows.measure.map(measure_label))
+
+
+def _is_empty(column: pd.Series) -> bool:
+    return bool((column.isna() | (column == "")).all())
+
+
+def _sizes(rows: pd.DataFrame) -> str:
+    def span(column: pd.Series) -> str:
+        return " to ".join(dict.fromkeys(f"{value:,.0f}" for value in (column.min(), column.max())))
+
+    families = f" Each q-value family holds {span(rows.family_size)} tests." if rows.q_value.notna().any() else ""
+    joint = " Level (all) tests the levels together." if "level" in rows and (rows.level == JOINT).any() else ""
+    return f"n = {span(rows.n)}.{families}{joint}"

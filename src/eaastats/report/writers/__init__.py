@@ -1,0 +1,1 @@
+"""One module per format. Each takes a Document and a folder."""

@@ -1,0 +1,15 @@
+"""The report as one self-contained page."""
+
+from base64 import b64encode
+from pathlib import Path
+
+import jinja2
+
+from eaastats.report.document import Document
+
+
+def write(document: Document, folder: Path) -> None:
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("eaastats.report"), autoescape=True, trim_blocks=True)
+    environment.filters["base64"] = lambda data: b64encode(data).decode()
+    page = environment.get_template("report.html").render(document=document)
+    (folder / "report.html").write_text(page, encoding="utf-8")

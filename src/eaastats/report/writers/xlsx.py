@@ -1,0 +1,74 @@
+"""All tables in one workbook: an index, then a sheet each, with unrounded numbers."""
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xlsxwriter
+
+from eaastats.core.formatting import SMALLEST_P, is_p_value
+from eaastats.report.document import Document, file_stem
+from eaastats.report.table import Table
+
+MOST_ROWS = 100_000
+HEADER_ROW = 2
+
+
+def write(document: Document, folder: Path) -> None:
+    with xlsxwriter.Workbook(folder / "tables.xlsx", {"constant_memory": True}) as book:
+        style = cache(lambda **properties: book.add_format(properties))
+        index = book.add_worksheet("Index")
+        index.set_column(0, 0, 8)
+        index.set_column(1, 1, 110)
+        index.write_string(0, 0, document.title, style(bold=True))
+        index.write_row(HEADER_ROW, 0, ["Table", "Caption"], style(bold=True, bottom=1))
+        index.freeze_panes(HEADER_ROW + 1, 0)
+        for row, table in enumerate(document.tables, HEADER_ROW + 1):
+            index.write_url(row, 0, f"internal:'{table.number}'!A1", string=table.number)
+            index.write_string(row, 1, table.caption)
+            _write_table(book.add_worksheet(table.number), table, style)
+
+
+def _write_table(sheet: Any, table: Table, style: Any) -> None:
+    """Text goes through write_string, which never makes a formula or a link of it."""
+    frame, footnotes = table.frame.head(MOST_ROWS), list(table.footnotes)
+    if len(table.frame) > MOST_ROWS:
+        footnotes.insert(0, f"The first {MOST_ROWS:,} rows are shown; all are in tables/{file_stem(table)}.csv.")
+    sheet.write_string(0, 0, table.title, style(bold=True))
+    columns = []
+    for place, (name, column) in enumerate(frame.items()):
+        numeric = pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+        heading = table.heading(name)
+        width = 9 if numeric else min(max(len(str(value)) for value in [*column.head(200), ""]), 60)
+        sheet.set_column(
+            place, place, max(width, len(heading)) + 2, style(num_format=_number_format(column) if numeric else "@")
+        )
+        sheet.write_string(HEADER_ROW, place, heading, style(bold=True, bottom=1, align="right" if numeric else "left"))
+        column = column.clip(lower=SMALLEST_P) if numeric and is_p_value(name) else column
+        columns.append((numeric, column.astype(object).where(column.notna(), "").tolist()))
+    for row in range(len(frame)):
+        for place, (numeric, values) in enumerate(columns):
+            if (value := values[row]) != "":
+                if numeric and math.isfinite(value):
+                    sheet.write_number(HEADER_ROW + 1 + row, place, value)
+                else:
+                    sheet.write_string(HEADER_ROW + 1 + row, place, str(value))
+    for row, footnote in enumerate(footnotes, HEADER_ROW + len(frame) + 2):
+        last = max(len(columns) - 1, 1)
+        sheet.set_row(row, 13 * (len(footnote) // (12 * (last + 1)) + 1) + 2)
+        sheet.merge_range(row, 0, row, last, "", style(text_wrap=True, valign="top", font_size=9))
+        sheet.write_string(row, 0, footnote, style(text_wrap=True, valign="top", font_size=9))
+    sheet.freeze_panes(HEADER_ROW + 1, 0)
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)
+
+
+def _number_format(column: pd.Series) -> str:
+    if is_p_value(column.name):
+        return "[<0.001]0.0E+00;0.000"
+    values = column.dropna().astype(float)
+    if (values == values.round()).all():
+        return "0"
+    return "0.0" if column.name in ("df", "df2") else "0.000" if values.abs().median() >= 0.05 else "0.00000"
