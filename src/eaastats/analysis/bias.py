@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from scipy import special
 
 from eaastats.analysis.acceleration import acceleration_sd, accelerations
 from eaastats.analysis.accuracy import not_in_years
-from eaastats.analysis.fit import LevelComparison, RobustFit
+from eaastats.analysis.fit import LARGE_LEVEL, LevelComparison, RobustFit
 from eaastats.analysis.groups import Grouping, describe_levels, read_groupings
 from eaastats.analysis.ranks import ALTERNATIVES, rank_comparisons
 from eaastats.core.estimates import (
@@ -29,7 +30,6 @@ from eaastats.core.result import JOINT, Result
 from eaastats.core.study import Part, Study
 from eaastats.numerics import Array
 
-SMALLEST_LEVEL_FOR_SPREAD = 30
 POWER = 0.8
 MEASURES = {
     "adjusted": ("shift", "shift_sd", "abs_error", "spread", "slope", "detectable_shift"),
@@ -143,22 +143,24 @@ class _Adjusted:
             design.add(other[part.rows])
         columns = design.add(self.groups)
         fit = RobustFit(part, design, self.confidence_level)
-        comparison = LevelComparison(fit, self.groups, columns)
+        compare = partial(LevelComparison, fit, self.groups, columns)
         signed, sd, scores = fit.outcome(part.differences()), acceleration_sd(part), not_in_years(part)
-        for fields in comparison.against(self.baseline, signed):
+        for fields in compare(signed).against(self.baseline):
             yield "shift", fields
             yield "shift_sd", withheld(rescaled(fields, 1 / sd), np.isnan(sd), "no SD: the clock is a line in age")
             if fields["level"] != JOINT:
                 yield from self._bounds(fields)
-        for fields in comparison.against(self.baseline, fit.outcome(np.abs(signed.values))):
+        for fields in compare(fit.outcome(np.abs(signed.values))).against(self.baseline):
             yield "abs_error", withheld(fields, scores != "", scores)
         spread = replace(fit.outcome(self._deviations(fit, signed.residuals)), exact=signed.exact)
-        for fields in comparison.against(self.baseline, spread, SMALLEST_LEVEL_FOR_SPREAD):
+        for fields in compare(spread, LARGE_LEVEL).against(self.baseline):
             yield "spread", fields
         del spread
         columns = design.add_slopes(self.groups, part.age)
         fit = RobustFit(part, design, self.confidence_level)
-        for fields in LevelComparison(fit, self.groups, columns).against(self.baseline, fit.outcome(signed.values)):
+        for fields in LevelComparison(fit, self.groups, columns, fit.outcome(signed.values), means=False).against(
+            self.baseline
+        ):
             yield "slope", fields
 
     def _deviations(self, fit: RobustFit, residuals: Array) -> Array:
@@ -173,7 +175,8 @@ class _Adjusted:
         if "std_error" not in shift:
             yield from ((measure, shared) for measure in ("detectable_shift", "equivalence"))
             return
-        estimate, std_error, df = shift["estimate"], shift["std_error"], shift["df"]
+        estimate, df = shift["estimate"], shift["df"]
+        std_error = np.where(np.isnan(shift["p_value"]), np.nan, shift["std_error"])
         quantiles = special.stdtrit(df, (1 + self.confidence_level) / 2) + special.stdtrit(df, POWER)
         yield "detectable_shift", shared | {"estimate": quantiles * std_error}
         if self.margin is not None:

@@ -16,9 +16,12 @@ from eaastats.numerics.linear import LinearModel
 from eaastats.numerics.sandwich import Hypothesis, Sandwich
 
 SMALLEST_LEVEL = 3
+LARGE_LEVEL = 30
+MOST_SQUARED_SKEWNESS = 1 / 6
 LEAST_VISIBLE_SHARE = 0.95
 CONFOUNDED = "not estimable: it cannot be told apart from the cohort or another term"
 EXACT_FIT = "no test: the model fits exactly"
+SKEWED = "no test: the errors are too skewed for so small a level"
 HIDDEN_VARIANCE = "no test: the estimate rests on a single sample or cluster"
 
 
@@ -83,41 +86,78 @@ class RobustFit:
 
 
 class LevelComparison:
-    """Contrasts between the levels of `groups`, whose coefficients are in `columns` of the fit's design."""
+    """Contrasts between the levels of `groups`, whose coefficients are in `columns` of the fit's design.
 
-    def __init__(self, fit: RobustFit, groups: Levels, columns: Array) -> None:
-        self.fit, self.groups, self.columns = fit, groups, columns
-        self._rows, self._independent = groups.sizes, fit.part.independent_sizes(groups)
+    A level under `smallest` gets no test. Between that and `LARGE_LEVEL`, a difference of means gets none when the
+    residuals' skewness would carry over to it, because t and F tests then reject too often.
+    """
 
-    def pair(self, level: int, baseline: int, outcome: Outcome, smallest: int = SMALLEST_LEVEL) -> Fields:
-        fields = self.fit.contrast(self.fit.design.contrasts(self.columns[[level]], self.columns[baseline])[0], outcome)
-        if "estimate" in fields and self._independent[[level, baseline]].min() < smallest:
-            fields = {"estimate": fields["estimate"], "note": self._too_small(smallest)}
-        names = self.groups.names
-        sizes = {"n_level": self._rows[level], "n_baseline": self._rows[baseline]}
-        return fields | sizes | {"level": names[level], "baseline": names[baseline]}
+    def __init__(
+        self,
+        fit: RobustFit,
+        groups: Levels,
+        columns: Array,
+        outcome: Outcome,
+        smallest: int = SMALLEST_LEVEL,
+        means: bool = True,
+    ) -> None:
+        self.fit, self.groups, self.columns, self.outcome, self.smallest = fit, groups, columns, outcome, smallest
+        self._rows, self._sizes = groups.sizes, fit.part.independent_sizes(groups)
+        self._usable = self._sizes >= smallest
+        at_risk = means and (self._sizes[self._usable] < LARGE_LEVEL).any()
+        self._skewness = _squared_skewness(outcome.residuals) if at_risk else np.zeros(len(outcome.values))
 
-    def against(self, baseline: int, outcome: Outcome, smallest: int = SMALLEST_LEVEL) -> Iterator[Fields]:
+    def against(self, baseline: int) -> Iterator[Fields]:
         """Each level against the baseline, then all levels together."""
-        usable = self._independent >= smallest
+        usable = self._usable.copy()
         for level in range(len(self.columns)):
             if level != baseline:
-                fields = self.pair(level, baseline, outcome, smallest)
+                fields = self.pair(level, baseline)
                 usable[level] &= fields.get("note") is not HIDDEN_VARIANCE
                 yield fields
-        yield self.joint(outcome, smallest, usable) | {"baseline": self.groups.names[baseline]}
+        yield self.joint(usable) | {"baseline": self.groups.names[baseline]}
 
-    def joint(self, outcome: Outcome, smallest: int = SMALLEST_LEVEL, usable: Array | None = None) -> Fields:
-        usable = self._independent >= smallest if usable is None else usable
+    def pair(self, level: int, baseline: int) -> Fields:
+        contrast = self.fit.design.contrasts(self.columns[[level]], self.columns[baseline])[0]
+        fields = self.fit.contrast(contrast, self.outcome)
+        if "estimate" in fields and not self._usable[[level, baseline]].all():
+            fields = {"estimate": fields["estimate"], "note": self._too_small()}
+        elif "p_value" in fields:
+            fields = withheld(
+                fields, self._skewed(self._sizes[[level, baseline]]), SKEWED, ("estimate", "std_error", "df")
+            )
+        names, sizes = self.groups.names, {"n_level": self._rows[level], "n_baseline": self._rows[baseline]}
+        return fields | sizes | {"level": names[level], "baseline": names[baseline]}
+
+    def joint(self, usable: Array | None = None) -> Fields:
+        usable = self._usable if usable is None else usable
+        fields, skewed = self._joint(usable, self._too_small()), self._skewed(self._sizes[usable])
+        if skewed.any():
+            large = self._joint(usable & (self._sizes >= LARGE_LEVEL), SKEWED)
+            fields = {key: np.where(skewed, large.get(key, np.nan), fields.get(key, np.nan)) for key in fields | large}
+        return fields | {"level": JOINT}
+
+    def _joint(self, usable: Array, otherwise: str) -> Fields:
         if usable.sum() < 2:
-            return {"level": JOINT, "note": self._too_small(smallest)}
+            return {"note": otherwise}
         first, *others = self.columns[usable]
-        fields = self.fit.joint(self.fit.design.contrasts(np.array(others), first), outcome)
-        return {"level": JOINT, "note": left_out_note(self.groups, usable)} | fields
+        fields = self.fit.joint(self.fit.design.contrasts(np.array(others), first), self.outcome)
+        return {"note": left_out_note(self.groups, usable)} | fields
 
-    def _too_small(self, smallest: int) -> str:
+    def _skewed(self, sizes: Array) -> Array:
+        """Whether the differences of the small levels' means from the largest's are too skewed, for each clock."""
+        largest, small = sizes.max(initial=1), sizes[sizes < LARGE_LEVEL]
+        carried = (1 / small**2 - 1 / largest**2) ** 2 / (1 / small + 1 / largest) ** 3
+        return self._skewness * carried.sum() > MOST_SQUARED_SKEWNESS
+
+    def _too_small(self) -> str:
         units = "samples" if self.fit.part.clusters is None else "clusters"
-        return f"no test: it needs {smallest} {units} in each level to keep its error rate"
+        return f"no test: it needs {self.smallest} {units} in each level to keep its error rate"
+
+
+def _squared_skewness(residuals: Array) -> Array:
+    squares = residuals * residuals
+    return np.vecdot(squares, residuals) ** 2 * residuals.shape[1] / np.maximum(squares.sum(axis=1), 1e-100) ** 3
 
 
 def left_out_note(groups: Levels, usable: Array) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ from eaastats.numerics import Array
 from eaastats.numerics.error_measures import Median
 from eaastats.numerics.linear import LinearModel, nested_f
 from eaastats.numerics.sandwich import Hypothesis
-from eaastats.numerics.wild import wild_tests
+from eaastats.numerics.wild import WildBootstrap
 
 MEASURES = ("overall", "intercept", "slope")
 SMALLEST_COHORT = 5
@@ -162,8 +163,8 @@ def _wild(fit: RobustFit, contrasts: Array, y: Array, n_resamples: int, seed: in
     hypothesis = Hypothesis(fit.sandwich, contrasts)
     if hypothesis.visible_share < LEAST_VISIBLE_SHARE:
         return {"note": HIDDEN_VARIANCE}
-    tests = wild_tests(hypothesis, fit.model.restricted(contrasts), y, n_resamples, seed)
-    statistic, p_value = np.array(list(progress(tests, "Wild bootstrap", len(y)))).T
+    bootstrap = WildBootstrap(hypothesis, fit.model.restricted(contrasts), y)
+    statistic, p_value = bootstrap.p_values(n_resamples, seed, partial(progress, label="Wild bootstrap"))
     fields = {"statistic": statistic / len(contrasts), "df": len(contrasts), "p_value": p_value}
     return withheld(fields, fit.outcome(y).exact, EXACT_FIT)
 

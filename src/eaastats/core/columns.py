@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -14,7 +15,7 @@ from eaastats.numerics import Array
 # Lower case. "None" and "-" are real labels (a treatment, a receptor status), so they are not here.
 MISSING_WORDS = frozenset(
     {
-        *("", ".", "--", "'--", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "missing", "unknown"),
+        *("", ".", "--", "'--", "na", "n/a", "n.a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "missing", "unknown"),
         *("not available", "not reported", "not applicable", "[not available]", "[not applicable]", "[unknown]"),
         *("[not evaluated]", "[not reported]", "[discrepancy]"),
     }
@@ -49,8 +50,8 @@ def suggestion(name: object, known: list, plural: str) -> str:
 
 
 def fold(text: object) -> str:
-    """Text without differences of letter case or spacing."""
-    return " ".join(str(text).split()).casefold()
+    """Text without differences of letter case, letter width, spacing or a closing full stop."""
+    return " ".join(unicodedata.normalize("NFKC", str(text)).replace("\0", " ").split()).casefold().removesuffix(".")
 
 
 def numbers(data: pd.DataFrame, name: Column) -> Array:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from eaastats.core.errors import InputError, listed
-from eaastats.core.result import KEYS, Result, finish_table
+from eaastats.core.result import Result, finish_table, typed_frame
 from eaastats.core.study import Part, Study, describe_reading
 from eaastats.numerics import Array
 
@@ -43,14 +43,20 @@ class Estimates:
     ) -> Result:
         """`frames` are details that were built whole."""
         study = self.study
-        table = finish_table(self._frame(self._blocks[None]))
+        table = finish_table(self._columns(self._blocks[None]))
         if table.estimate.isna().all() and table.statistic.isna().all() and (table.note == NO_RESIDUAL_DF).any():
             raise InputError(
                 f"{table.n.max():.0f} usable rows leave no residual degrees of freedom; use fewer terms or more rows."
             )
-        details = {key: self._frame(blocks) for key, blocks in self._blocks.items() if key is not None} | frames
+        details = {
+            key: typed_frame(self._columns(blocks)) for key, blocks in self._blocks.items() if key is not None
+        } | frames
         details = {key: details[key] for key in self.captions if key in details}
-        excluded = pd.DataFrame(study.excluded, columns=["by", "clock", "variable", "reason", "n"])
+        lines = study.excluded
+        keys = {
+            key: np.fromiter((line[key] for line in lines), object) for key in ("by", "clock", "variable", "reason")
+        }
+        excluded = typed_frame(keys | {"n": np.array([line["n"] for line in lines], dtype=int)})
         return Result(
             name=name,
             title=title,
@@ -58,13 +64,13 @@ class Estimates:
             methods=" ".join([methods, *study.notes]),
             details=details,
             captions={key: self.captions[key] for key in details},
-            excluded=_without_unused_keys(excluded).astype({"n": int}),
+            excluded=excluded,
             kinds=study.kinds,
             notes=(*describe_reading(study), *study.notes),
             confidence_level=confidence_level,
         )
 
-    def _frame(self, blocks: list[tuple[int, Fields]]) -> pd.DataFrame:
+    def _columns(self, blocks: list[tuple[int, Fields]]) -> dict[str, Array]:
         """Rows in the caller's order of clocks, whatever parts they were fitted in."""
         ends = np.cumsum([length for length, _ in blocks])
         columns: dict[str, Array] = {}
@@ -74,14 +80,10 @@ class Estimates:
                     columns[key] = np.full(ends[-1], np.nan, dtype=object)
                 columns[key][end - length : end] = value
         by = [None] if self.study.by is None else self.study.by.names
-        places = [
-            pd.Index(list(known), dtype=object, tupleize_cols=False).get_indexer(columns[key])
-            for key, known in (("clock", self.study.values), ("by", by))
-        ]
-        order = np.lexsort(places)
-        return _without_unused_keys(
-            pd.DataFrame({key: values[order] for key, values in columns.items()}).infer_objects()
-        )
+        known = {"clock": self.study.values, "by": by}
+        places = {key: {name: place for place, name in enumerate(names)} for key, names in known.items()}
+        order = np.lexsort([[places[key][name] for name in columns[key]] for key in places])
+        return {key: values[order] for key, values in columns.items()}
 
 
 def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_level: float) -> Fields:
@@ -139,7 +141,3 @@ def describe_weights(study: Study) -> str:
 def describe_families(study: Study, family: str = "variable and measure, across clocks and levels") -> str:
     within = "" if study.by is None else f" The analysis was repeated within each level of {study.by_name}."
     return f"Benjamini-Hochberg q-values were computed within each {family}.{within}"
-
-
-def _without_unused_keys(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.drop(columns=[key for key in KEYS if key in frame and frame[key].isna().all()])

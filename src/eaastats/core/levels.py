@@ -74,7 +74,7 @@ def as_levels(column: pd.Series, most: int | None = None) -> Levels:
     ordered = numeric or (isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered)
     codes, distinct = pd.factorize(column, sort=ordered)
     spellings = [spelling(value) for value in distinct.tolist()]
-    keys = [text.casefold() for text in spellings]
+    keys = spellings if numeric else [fold(text) for text in spellings]
     counts = np.bincount(codes + 1, minlength=len(keys) + 1)[1:].tolist()
     commonest = {key: text for _, text, key in sorted(zip(counts, spellings, keys, strict=True))}
     kept = [key for key in (dict.fromkeys(keys) if ordered else sorted(commonest)) if key not in MISSING_WORDS]

@@ -9,12 +9,13 @@ import pandas as pd
 
 from eaastats.core.formatting import format_frame
 from eaastats.core.options import Column
+from eaastats.numerics import Array
 
 JOINT = "(all)"
-KEYS = ("by", "clock", "variable", "level", "baseline", "measure")
+KEYS = ("by", "clock", "site", "variable", "level", "baseline", "measure")
 VALUES = ("estimate", "std_error", "conf_low", "conf_high", "statistic", "df", "df2", "p_value", "q_value")
 COUNTS = ("family_size", "n", "n_level", "n_baseline", "events")
-PRINTED = (*KEYS, "site", "estimate", "conf_low", "conf_high", "p_value", "q_value", "n")
+PRINTED = (*KEYS, "estimate", "conf_low", "conf_high", "p_value", "q_value", "n")
 MOST_PRINTED_ROWS = 40
 
 
@@ -68,23 +69,36 @@ class Result:
         return shown, [*more, *(f"{mark} {note}" for note, mark in marks.items()), *self.notes]
 
 
-def finish_table(table: pd.DataFrame, keys: tuple[str, ...] = KEYS) -> pd.DataFrame:
+def finish_table(columns: Mapping[str, Array]) -> pd.DataFrame:
     """Put estimates into the shared columns, and add q-values within their families."""
-    present = [key for key in keys if key in table and table[key].notna().any()]
-    extra = [column for column in table if column not in (*keys, *VALUES, *COUNTS, "family", "note")]
-    table = table.reindex(columns=[*present, *VALUES, "family", *COUNTS, *extra, "note"])
-    table = table.astype(dict.fromkeys((*VALUES, *COUNTS), float))
-    tested = np.flatnonzero(table.p_value.notna())
-    families = _family_names(table.iloc[tested])
-    p, q, size = table.p_value.to_numpy(), np.full(len(table), np.nan), np.full(len(table), np.nan)
-    names = np.full(len(table), "", dtype=object)
-    for name, members in pd.Series(tested).groupby(families).indices.items():
-        rows = tested[members]
-        q[rows], size[rows], names[rows] = benjamini_hochberg(p[rows]), len(rows), name
-    return table.assign(q_value=q, family=names, family_size=size, note=table.note.fillna("").astype(str))
+    length = len(columns["measure"])
+    numbers = {
+        key: columns[key].astype(float) if key in columns else np.full(length, np.nan) for key in (*VALUES, *COUNTS)
+    }
+    tested, family = np.flatnonzero(~np.isnan(numbers["p_value"])), np.full(length, "", dtype=object)
+    codes, names = pd.factorize(_family_names(columns, tested))
+    for code, name in enumerate(names):
+        rows = tested[codes == code]
+        numbers["q_value"][rows] = benjamini_hochberg(numbers["p_value"][rows])
+        numbers["family_size"][rows], family[rows] = len(rows), name
+    note = columns.get("note", np.full(length, None))
+    return typed_frame(
+        {key: columns[key] for key in KEYS if key in columns}
+        | {key: numbers[key] for key in VALUES}
+        | {"family": family}
+        | {key: numbers[key] for key in COUNTS}
+        | {key: values for key, values in columns.items() if key not in (*KEYS, *numbers, "note")}
+        | {"note": np.where(pd.isna(note), "", note)}
+    )
 
 
-def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
+def typed_frame(columns: Mapping[str, Array]) -> pd.DataFrame:
+    """Object arrays take their natural types, and a key that does not apply is dropped."""
+    used = {key: values for key, values in columns.items() if key not in KEYS or pd.notna(values).any()}
+    return pd.DataFrame({key: values.tolist() if values.dtype == object else values for key, values in used.items()})
+
+
+def benjamini_hochberg(p: Array) -> Array:
     """q-values. A missing p stays missing and is not counted."""
     from scipy.stats import false_discovery_control
 
@@ -93,11 +107,12 @@ def benjamini_hochberg(p: np.ndarray) -> np.ndarray:
     return q
 
 
-def _family_names(table: pd.DataFrame) -> np.ndarray:
-    names = table.measure.to_numpy(dtype=object)
-    if "level" in table:
-        names = np.where(table.level == JOINT, names + " (joint)", names)
+def _family_names(columns: Mapping[str, Array], rows: Array) -> Array:
+    names = columns["measure"][rows].astype(object)
+    if "level" in columns:
+        names = np.where(columns["level"][rows] == JOINT, names + " (joint)", names)
     for key in ("variable", "by"):
-        if key in table:
-            names = np.where(table[key].notna(), table[key].to_numpy(dtype=str).astype(object) + ": " + names, names)
+        if key in columns:
+            values = columns[key][rows]
+            names = np.where(pd.notna(values), values.astype(str).astype(object) + ": " + names, names)
     return names

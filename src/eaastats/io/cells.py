@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -86,9 +87,8 @@ def _all_match(text: pa.ChunkedArray, pattern: str) -> bool:
 
 
 def _all_whole(values: pa.ChunkedArray) -> bool:
-    return bool(
-        pc.all(pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), 1e300)), min_count=0).as_py()
-    )
+    parts = (part.drop_null().to_numpy() for part in (values[:20], values))
+    return all((np.isfinite(part) & (part == np.floor(part))).all() for part in parts)
 
 
 def _whole_if_possible(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -26,7 +26,8 @@ FilePath = str | PathLike[str]
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 MOST_BYTES = 2**31
-SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|(source|notes?)\b.*|[#*].*", re.IGNORECASE)
+UNIT = re.compile(r"[(\[]\D[^)\]]*[)\]]|y|yrs?|years?|months?|days?|kg|cm|mm|%|kg/m\W?[2²]|units?|-", re.IGNORECASE)
+SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|(source|notes?)\b.*|[#*] .*", re.IGNORECASE)
 
 
 def read_table(path: FilePath, *, sheet: str | None = None) -> pd.DataFrame:
@@ -122,7 +123,9 @@ def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
     with python_calamine.CalamineWorkbook.from_path(path) as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"There is no sheet {sheet!r}; the sheets are {listed(map(repr, book.sheet_names))}.")
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names if sheet in (None, name)}
+        merged = path.suffix.lower() != ".ods"
+        names = [name for name in book.sheet_names if sheet in (None, name)]
+        sheets = {name: _sheet_rows(book.get_sheet_by_name(name, load_merged_cells=merged)) for name in names}
     tables = {name: rows for name, rows in sheets.items() if _numeric_rows(rows) > 1} or {
         name: rows for name, rows in sheets.items() if rows
     }
@@ -137,6 +140,16 @@ def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
     return _tidy(pa.table(columns, names), records[header], ".")
 
 
+def _sheet_rows(sheet: python_calamine.CalamineSheet) -> list[list]:
+    """A cell merged down a column belongs to each of its rows."""
+    rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
+        if column == last_column and first >= top and 0 <= column - left < sheet.width:
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    return rows
+
+
 def _numeric_rows(rows: list[list]) -> int:
     return sum(len(row) > 1 and any(isinstance(cell, float | int) for cell in row) for row in rows[:LINES_INSPECTED])
 
@@ -146,13 +159,28 @@ def _cell_text(cell: object) -> str:
 
 
 def _tidy(cells: pa.Table, header: list[str], usual_mark: str | None) -> pd.DataFrame:
-    """Drop empty rows, nameless empty columns and a closing total or note, then give the columns their types."""
-    filled = [pc.fill_null(pc.match_substring_regex(column, r"\S"), False).to_numpy() for column in cells.columns]
-    kept = np.any(filled, axis=0)
-    if kept.any():
-        last = kept.nonzero()[0][-1]
-        label = next(column[last].as_py() for column, full in zip(cells.columns, filled, strict=True) if full[last])
-        kept[last] = not SUMMARY_ROW.fullmatch(label.strip())
+    """Drop empty rows, nameless empty columns, a row of units and closing totals or notes; then type the columns."""
+    kept = np.zeros(len(cells), bool)
+    for column in cells.columns:
+        if not kept.all():
+            kept |= _filled(column)
+    rows = kept.nonzero()[0]
+    if len(rows) and all(UNIT.fullmatch(text) for text in _texts(cells, rows[0])):
+        kept[rows[0]] = False
+    for row in rows[::-1]:
+        if not SUMMARY_ROW.fullmatch(_texts(cells, row)[0]):
+            break
+        kept[row] = False
     cells = cells if kept.all() else cells.filter(kept)
-    wanted = [name for name, given, full in zip(cells.column_names, header, filled, strict=True) if given or full.any()]
+    wanted = [
+        name for name, given in zip(cells.column_names, header, strict=True) if given or _filled(cells[name]).any()
+    ]
     return typed_columns({name: cells[name] for name in wanted}, usual_mark)
+
+
+def _texts(cells: pa.Table, row: int) -> list[str]:
+    return [text for column in cells.columns if (text := (column[row].as_py() or "").strip())]
+
+
+def _filled(column: pa.ChunkedArray) -> np.ndarray:
+    return pc.fill_null(pc.not_equal(pc.utf8_trim_whitespace(column), ""), False).to_numpy()

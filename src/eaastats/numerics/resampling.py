@@ -6,12 +6,13 @@ import numpy as np
 
 from eaastats.numerics import Array
 
-CELLS_PER_BLOCK = 2**21
+CELLS_PER_BLOCK = 2**20
+FEWEST_DRAWS_PER_BLOCK = 8
 
 
 def block_sizes(total: int, width: int) -> Iterator[int]:
     """Split `total` draws of `width` numbers each."""
-    step = max(CELLS_PER_BLOCK // max(width, 1), 1)
+    step = max(CELLS_PER_BLOCK // max(width, 1), FEWEST_DRAWS_PER_BLOCK)
     return (min(step, total - start) for start in range(0, total, step))
 
 

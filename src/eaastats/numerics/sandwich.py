@@ -15,7 +15,7 @@ from eaastats.numerics import Array
 from eaastats.numerics.linear import LinearModel
 
 SINGULAR = 1e-10
-PRODUCTS_PER_STEP = 2**20
+MOST_PRODUCTS = 2**24
 
 
 class Sandwich:
@@ -96,18 +96,21 @@ class Hypothesis:
 
     def covariance(self, residuals: Array) -> Array:
         """Outcomes x contrasts x contrasts."""
-        if self.sandwich.clusters is not None or self.size**2 > 100 * len(residuals):
-            scores = np.stack([self.sandwich.totals(row, residuals) for row in self.adjusted], axis=1)
-            return scores @ scores.mT
+        pairs = self.size * (self.size + 1) // 2
+        if self.sandwich.clusters is not None or pairs * residuals.shape[1] > MOST_PRODUCTS:
+            groups = np.array_split(residuals, min(-(-self.size * residuals.size // MOST_PRODUCTS), len(residuals)))
+            scores = (np.stack([self.sandwich.totals(row, group) for row in self.adjusted], axis=1) for group in groups)
+            return np.concatenate([score @ score.mT for score in scores])
         # Without clusters each entry is linear in the squared residuals: one product serves all outcomes.
-        i, j = np.triu_indices(self.size)
-        step = max(PRODUCTS_PER_STEP // max(len(i), len(residuals)), 256)
+        i, j, products = self._products
         covariance = np.empty((len(residuals), self.size, self.size))
-        covariance[:, i, j] = covariance[:, j, i] = sum(
-            np.square(residuals[:, rows]) @ (self.adjusted[i, rows] * self.adjusted[j, rows]).T
-            for rows in (slice(start, start + step) for start in range(0, residuals.shape[1], step))
-        )
+        covariance[:, i, j] = covariance[:, j, i] = np.square(residuals) @ products.T
         return covariance
+
+    @cached_property
+    def _products(self) -> tuple[Array, Array, Array]:
+        i, j = np.triu_indices(self.size)
+        return i, j, self.adjusted[i] * self.adjusted[j]
 
     def wald(self, y: Array, residuals: Array) -> Array:
         """The robust Wald chi-square of each outcome."""

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from support import close, rows
+
+import eaastats as ea
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
+
+
+def drawn(ax, label):
+    (line,) = (line for line in ax.lines if line.get_label() == label)
+    return line.get_xydata()
+
+
+def test_forest_draws_the_estimates(samples):
+    result = ea.bias_test(samples, ["clock", "straight"], groups="group")
+    close(drawn(ea.plots.forest(result), "c")[:, 0], rows(result, "shift", level="c").estimate)
+
+
+def test_forest_asks_which_subset(samples):
+    with pytest.raises(ea.InputError, match="by=: f and m"):
+        ea.plots.forest(ea.bias_test(samples, "clock", groups="group", by="sex"))
+
+
+def test_reference_lines_are_the_cohorts_lines(samples):
+    points = drawn(
+        ea.plots.reference_lines(ea.reference_stability(samples, "clock", cohort="cohort", n_resamples=9)), "x"
+    )
+    own = samples[samples.cohort == "x"]
+    close(points[:, 1], np.polyval(np.polyfit(own.age, own.clock, 1), [own.age.min(), own.age.max()]))
+
+
+def test_samples_are_drawn_and_labels_stay_text(samples):
+    samples["group"] = samples.group.replace({"a": r"$\bad{$", "b": "_hidden"})
+    ax = ea.plots.predicted_against_age(samples, "clock", group="group")
+    assert len(drawn(ax, "c")) == (samples.group == "c").sum()
+    assert len(ax.get_legend().get_texts()) == 3
+    ax.figure.canvas.draw()
+    eaa = ea.age_acceleration(samples, "clock")
+    close(
+        drawn(ea.plots.acceleration_by_group(eaa, samples.group), "c")[0, 0], eaa.clock[samples.group == "c"].median()
+    )

@@ -1,0 +1,30 @@
+"""Quick versions of the calibration study. The bands are wide because the runs are few."""
+
+import pytest
+from calibration import groups, rates
+
+RECIPES = {f"{recipe.topic}: {recipe.name}": recipe for module in (groups,) for recipe in module.RECIPES}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bias: age gap 20, curved clock",
+        "bias: age gap 10, skewed errors",
+        "bias: groups confounded with cohorts",
+        "bias: repeated samples",
+        "bias: 23 against 369, twice the SD",
+        "bias: confounded with another grouping",
+        "stability: ages and noise differ, small cohorts",
+    ],
+)
+def test_defaults_keep_their_error_rate(name):
+    assert rates(RECIPES[name], 500, methods=["default"]).rejected.between(2, 9).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "measure", "least"),
+    [("bias: age gap 10", "shift", 80), ("stability: ages differ", "intercept", 90)],
+)
+def test_the_papers_tests_do_not(name, measure, least):
+    assert rates(RECIPES[name], 200, methods=["paper"]).rejected["paper", measure] > least

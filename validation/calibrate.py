@@ -1,0 +1,56 @@
+"""False-positive rate, coverage and power of each default, beside each paper's procedure.
+
+python validation/calibrate.py [--runs 2000] [WORD ...]     # WORD: only the recipes with it in their topic or name
+"""
+
+import argparse
+import sys
+import zlib
+
+import pandas as pd
+from calibration import groups, rates
+from joblib import Parallel, delayed
+
+HIGHEST_RATE = 7.5
+
+
+def measure(recipe, runs):
+    label = f"{recipe.topic}: {recipe.name}"
+    return rates(recipe, runs, seed=zlib.crc32(label.encode())).reset_index().assign(recipe=label, kind=recipe.kind)
+
+
+def cells(rows):
+    """'shift 4.9 ± 0.5': the rate and its Monte Carlo error."""
+    shown = []
+    for row in rows.itertuples():
+        words = [row.measure, f"{row.rejected:.1f} ± {row.error:.1f}" if row.tested else "no p"]
+        words += [f"(p in {row.tested:.0f}%)"] * (0 < row.tested < 99.5)
+        words += [f"(covers {row.covered:.1f}%)"] * (pd.notna(row.covered) and (row.kind == "power" or not row.tested))
+        shown.append(" ".join(words))
+    return "; ".join(shown)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--runs", type=int, default=2000)
+    arguments = parser.parse_args()
+    recipes = [*groups.RECIPES]
+    recipes = [
+        r for r in recipes if not arguments.words or any(word in f"{r.topic}: {r.name}" for word in arguments.words)
+    ]
+    print("| Recipe | Kind | Default | Paper's procedure |\n|---|---|---|---|")
+    faults = 0
+    for rows in Parallel(n_jobs=-1, return_as="generator")(delayed(measure)(r, arguments.runs) for r in recipes):
+        default = rows[rows.method == "default"]
+        print(
+            f"| {rows.recipe[0]} | {rows.kind[0]} | {cells(default)} | {cells(rows[rows.method != 'default'])} |",
+            flush=True,
+        )
+        faults += ((default.kind == "null") & (default.rejected > HIGHEST_RATE)).sum()
+    print(f"\n{faults} default tests reject in more than {HIGHEST_RATE}% of null runs.")
+    return int(faults > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,46 @@
+"""Acceleration, accuracy, bias and stability, beside R 4.2 with mgcv, clubSandwich and car."""
+
+import eaastats as ea
+from checks import row, within
+
+
+def nhanes_acceleration(folder):
+    data = ea.read_table(folder / "nhanes/nhanes_dnam.csv")
+    kinds = list(ea.find_clocks(data).values())
+    yield "NHANES clocks found: ages, scores", [kinds.count("age"), kinds.count("score")], "10 3"
+    yield "HorvathAge residual", ea.age_acceleration(data, "HorvathAge")[:3], "0.884781 6.366882 -0.665117"
+    gam = ea.age_acceleration(data, "LinAge", method="gam")
+    yield "LinAge GAM residual", gam[:3], within(1e-3, -8.935369, 9.898300, -0.222858)
+    yield "LinAge GAM edf", gam.attrs["edf"]["LinAge"], within(1e-3, 1.9132)
+
+
+def nhanes_bias(folder):
+    data = ea.read_table(folder / "nhanes/nhanes_dnam.csv")
+    result = ea.bias_test(data, "HannumAge", groups="race_ethnicity", covariates="sex")
+    black = row(result, "shift", level="Non-Hispanic Black")
+    yield "HannumAge, Black against White", black[["estimate", "std_error", "df"]], "-2.169089 0.309220 1072.78"
+    yield "HannumAge, jointly", row(result, "shift", level="(all)")[["statistic", "df", "df2"]], "26.7824 4 521.74"
+    result = ea.bias_test(data.assign(obesity=ea.obesity(data.bmi)), "PhenoAge", groups="obesity", covariates="sex")
+    obese = row(result, "shift", level="obese")
+    yield "PhenoAge by obesity", obese[["estimate", "std_error", "n"]], "0.997157 0.293955 2415"
+    result = ea.bias_test(data, "HannumAge", groups="race_ethnicity", method="mannwhitney")
+    yield "HannumAge, Mann-Whitney", row(result, "shift", level="Non-Hispanic Black").p_value, "1.5302e-06"
+
+
+def btec_accuracy(folder):
+    data = ea.read_table(folder / "btec/loco_predictions.csv")
+    result = ea.accuracy(data, ea.find_clocks(data))
+    measures = [row(result, measure).estimate for measure in ("rmse", "median_abs_error", "r")]
+    yield "BTEC accuracy", measures, "5.86885 3.192 0.91100"
+    yield "BTEC naive RMSE, as in the paper", result.details["baselines"].rmse[0], "13.927"
+
+
+def blood_stability(folder):
+    data = ea.read_table(folder / "blood/samples.csv")
+    controls = {"Disease_status": "Control"}
+    result = ea.reference_stability(data, "DNAmAge_noob", cohort="Batch", reference=controls, method="anova")
+    yield "blood, intercepts", row(result, "intercept")[["statistic", "df", "df2"]], "30.4634 13 2191"
+    yield "blood, slopes", row(result, "slope")[["statistic", "df", "df2"]], "16.0012 12 2191"
+
+
+CHECKS = [nhanes_acceleration, nhanes_bias, btec_accuracy, blood_stability]
