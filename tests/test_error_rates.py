@@ -1,9 +1,9 @@
 """Quick versions of the calibration study. The bands are wide because the runs are few."""
 
 import pytest
-from calibration import groups, rates
+from calibration import groups, rates, survival
 
-RECIPES = {f"{recipe.topic}: {recipe.name}": recipe for module in (groups,) for recipe in module.RECIPES}
+RECIPES = {f"{recipe.topic}: {recipe.name}": recipe for module in (groups, survival) for recipe in module.RECIPES}
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,9 @@ RECIPES = {f"{recipe.topic}: {recipe.name}": recipe for module in (groups,) for 
         "bias: 23 against 369, twice the SD",
         "bias: confounded with another grouping",
         "stability: ages and noise differ, small cohorts",
+        "cutoff: confounded by age, n = 70",
+        "cutoff: curved hazard, n = 200",
+        "cox: age and eight cohorts",
     ],
 )
 def test_defaults_keep_their_error_rate(name):
@@ -24,7 +27,11 @@ def test_defaults_keep_their_error_rate(name):
 
 @pytest.mark.parametrize(
     ("name", "measure", "least"),
-    [("bias: age gap 10", "shift", 80), ("stability: ages differ", "intercept", 90)],
+    [
+        ("bias: age gap 10", "shift", 80),
+        ("stability: ages differ", "intercept", 90),
+        ("cutoff: noise, n = 200", "smallest p", 22),
+    ],
 )
 def test_the_papers_tests_do_not(name, measure, least):
     assert rates(RECIPES[name], 200, methods=["paper"]).rejected["paper", measure] > least

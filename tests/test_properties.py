@@ -25,6 +25,19 @@ ANALYSES = {
         {"cohort": "cohort"},
         ["overall", "slope"],
     ),
+    "cox": (
+        ea.cox,
+        {"time": "time", "event": "event", "cohort": "cohort", "covariates": "group"},
+        ["hazard_ratio", "non_linearity"],
+    ),
+    **{
+        f"cutoff_scan, {method}": (
+            partial(ea.cutoff_scan, method=method, n_resamples=199, n_bootstrap=5),
+            {"time": "time", "event": "event"} | ({"covariates": "group"} if method == "adjusted" else {}),
+            ["cutoff", "hazard_ratio"],
+        )
+        for method in ("adjusted", "logrank", "maxstat")
+    },
 }
 NUMBERS = ["estimate", "std_error", "conf_low", "statistic", "df", "p_value", "q_value", "n"]
 

@@ -1,6 +1,6 @@
 """Time eaastats beside its fastest peer, on the same simulated input, and check that the answers agree.
 
-python validation/benchmark.py [--sizes small,usual,large,awkward] [WORD ...]    # WORD: only cases so named
+python validation/benchmark.py [--sizes small,usual,larger,large,awkward] [WORD ...]    # WORD: only cases so named
 
 Each side runs in its own process, on an otherwise idle machine. It needs R with the packages in benchmarks/peers.R.
 """
@@ -69,7 +69,7 @@ def compare(case, size):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--sizes", default="small,usual,large,awkward")
+    parser.add_argument("--sizes", default="small,usual,larger,large,awkward")
     parser.add_argument("--work", nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.work:

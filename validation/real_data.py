@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from checks import predictions
+from checks import predictions, survival
 
-MODULES = [predictions]
+MODULES = [predictions, survival]
 
 
 def agrees(got, expected) -> bool:

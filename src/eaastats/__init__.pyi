@@ -13,5 +13,8 @@ from .core.result import Result as Result
 from .io.tables import read_table as read_table
 from .report.audit import audit as audit
 from .report.supplement import Supplement as Supplement
+from .survival.cox import cox as cox
+from .survival.curves import kaplan_meier as kaplan_meier
+from .survival.cutoffs import cutoff_scan as cutoff_scan
 
 __version__: str

@@ -45,3 +45,17 @@ def test_samples_are_drawn_and_labels_stay_text(samples):
     close(
         drawn(ea.plots.acceleration_by_group(eaa, samples.group), "c")[0, 0], eaa.clock[samples.group == "c"].median()
     )
+
+
+def test_survival_figures(samples):
+    outcome = {"time": "time", "event": "event"}
+    curves = ea.kaplan_meier(samples, group="sex", **outcome)
+    ax = ea.plots.survival_curves(curves)
+    close(drawn(ax, "f")[:, 1], curves.details["curves"].query("level == 'f'").survival)
+    assert str((samples.sex == "f").sum()) in [text.get_text() for text in ax.texts]
+    scan = ea.cutoff_scan(samples, "clock", n_bootstrap=10, **outcome)
+    close(ea.plots.scan_statistic(scan).lines[1].get_xydata()[0], scan.table.loc[0, ["estimate", "statistic"]])
+    close(ea.plots.bootstrap_p_values(scan).lines[0].get_xdata(), scan.details["bootstrap"].cutoff)
+    close(ea.plots.bootstrap_cutoffs(scan).lines[0].get_xdata(), scan.table.estimate[0])
+    cox = ea.cox(samples, ["clock", "straight"], **outcome)
+    close(ea.plots.forest(cox).lines[1].get_xdata(), rows(cox, "hazard_ratio").estimate)

@@ -37,3 +37,11 @@ def test_findings_give_size_interval_and_q_or_what_could_have_been_found():
 def test_a_table_without_clocks_is_an_error(samples):
     with pytest.raises(ea.InputError, match="No column looks like a clock"):
         ea.audit(samples[["age", "sex", "marker"]])
+
+
+@pytest.mark.parametrize(("procedure", "detail"), [("default", "validation"), ("paper", "paper_rule")])
+def test_survival_comes_continuous_first_then_exploratory(samples, procedure, detail, tmp_path):
+    supplement = ea.audit(samples, time="time", event="event", procedure=procedure, n_bootstrap=10)
+    assert list(supplement.results)[-2:] == ["cox", "cutoff_scan"]
+    assert detail in supplement.results["cutoff_scan"].details
+    assert "Exploratory cutoff scan" in (supplement.save(tmp_path) / "report.html").read_text(encoding="utf-8")

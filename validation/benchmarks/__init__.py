@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MODULES = ["predictions"]
+MODULES = ["predictions", "survival"]
 
 
 def scaled_difference(ours, theirs):

@@ -117,8 +117,11 @@ def age_acceleration(
 def accelerations(part: Part, method: str) -> Array:
     """The EAA that enters a model: unweighted, on age alone and pooled over cohorts. Accelerations stay as given."""
     if method == "difference":
-        _require_years(part.study)
-        return part.differences()
+        scores = part.is_kind("score")
+        if not scores.any():
+            return part.differences()
+        part.study.note("Scores have no difference from age, so theirs is the linear residual.")
+        return np.where(scores[:, None], accelerations(part, "residual"), part.differences())
     y = part.read()
     curved = method == "gam" and len(np.unique(part.age)) >= BASIS_DIMENSION and len(part.age) > BASIS_DIMENSION
     if method == "gam" and not curved:
@@ -131,6 +134,10 @@ def accelerations(part: Part, method: str) -> Array:
     given = part.is_kind("acceleration")
     residuals[given] = y[given]
     return residuals
+
+
+def describe_acceleration(method: str) -> str:
+    return f"Epigenetic age acceleration (EAA) was {ACCELERATIONS[method]}."
 
 
 def acceleration_sd(part: Part) -> Array:

@@ -194,8 +194,7 @@ def _median(values: Array) -> Array:
 
 
 def _ranked(part: Part, groups: Levels, baseline: int, alternative: str) -> Iterator[tuple[str, Fields]]:
-    eaa = np.where(part.is_kind("score")[:, None], accelerations(part, "residual"), part.differences())
-    scores = not_in_years(part)
+    eaa, scores = accelerations(part, "difference"), not_in_years(part)
     for fields in rank_comparisons(eaa, groups, baseline, alternative):
         yield "shift", fields
     for fields in rank_comparisons(np.abs(eaa), groups, baseline, alternative):
@@ -209,7 +208,7 @@ def _describe(
         sides = "two-sided" if alternative == "two-sided" else f"one-sided ({alternative})"
         joint = ", and across all levels by Kruskal-Wallis tests" * (alternative == "two-sided")
         return (
-            "Predicted minus chronological age (for scores, the residual on age) and its absolute value were compared "
+            "Predicted minus chronological age and its absolute value were compared "
             f"with the baseline group by {sides} Mann-Whitney tests{joint}, without adjustment. Estimates are "
             f"differences of medians. {describe_families(study)}"
         )

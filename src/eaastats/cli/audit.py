@@ -16,6 +16,8 @@ EXAMPLE: dict[str, Any] = {
     "cohort": "cohort",
     "by": "tissue",
     "reference": {"tissue": ["healthy"]},
+    "time": "years",
+    "event": "died",
 }
 LISTS = ("clocks", "groups", "covariates", "categorical")
 
@@ -35,6 +37,11 @@ def audit(
     against: Annotated[str | None, column("Compare clocks with this one; by default every pair.")] = None,
     cohort: Annotated[str | None, column("Study or batch: adjusted for, and tested for stability.")] = None,
     reference: Annotated[list[str] | None, pairs("The reference rows, such as tissue=healthy.")] = None,
+    time: Annotated[str | None, column("Follow-up; adds Cox models and a cutoff scan.")] = None,
+    event: Annotated[str | None, column("1 for an event, 0 for censored.")] = None,
+    event_value: Annotated[list[str] | None, Option(help="What marks an event, if not 1.", metavar="VALUE")] = None,
+    per: Annotated[float | None, Option(help="Years of acceleration per hazard or odds ratio. [default: 5]")] = None,
+    min_share: Annotated[float | None, Option(help="The least share on each side of a cutoff. [default: 0.2]")] = None,
     by: Annotated[str | None, column("Repeat the audit within each level.")] = None,
     covariates: Annotated[list[str] | None, columns("Columns to adjust for.")] = None,
     categorical: Annotated[list[str] | None, columns("Covariates whose numbers are levels.")] = None,

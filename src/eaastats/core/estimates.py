@@ -39,7 +39,13 @@ class Estimates:
             self.add(part, **fields, measure=measure, note=note)
 
     def result(
-        self, name: str, title: str, methods: str, confidence_level: float = 0.95, **frames: pd.DataFrame
+        self,
+        name: str,
+        title: str,
+        methods: str,
+        confidence_level: float = 0.95,
+        unit: str = "",
+        **frames: pd.DataFrame,
     ) -> Result:
         """`frames` are details that were built whole."""
         study = self.study
@@ -68,22 +74,32 @@ class Estimates:
             kinds=study.kinds,
             notes=(*describe_reading(study), *study.notes),
             confidence_level=confidence_level,
+            unit=unit,
         )
 
     def _columns(self, blocks: list[tuple[int, Fields]]) -> dict[str, Array]:
         """Rows in the caller's order of clocks, whatever parts they were fitted in."""
+        by = {name: place for place, name in enumerate([None] if self.study.by is None else self.study.by.names)}
+        clocks = {name: place for place, name in enumerate(self.study.values)}
         ends = np.cumsum([length for length, _ in blocks])
-        columns: dict[str, Array] = {}
+        places = np.empty(ends[-1], int)
+        cells: dict[str, list[tuple[slice, Any]]] = {}
         for end, (length, block) in zip(ends, blocks, strict=True):
+            span = slice(end - length, end)
+            places[span] = [by[block["by"]] * len(clocks) + clocks[name] for name in block["clock"]]
             for key, value in block.items():
-                if key not in columns:
-                    columns[key] = np.full(ends[-1], np.nan, dtype=object)
-                columns[key][end - length : end] = value
-        by = [None] if self.study.by is None else self.study.by.names
-        known = {"clock": self.study.values, "by": by}
-        places = {key: {name: place for place, name in enumerate(names)} for key, names in known.items()}
-        order = np.lexsort([[places[key][name] for name in columns[key]] for key in places])
-        return {key: values[order] for key, values in columns.items()}
+                cells.setdefault(key, []).append((span, value))
+        order = places.argsort(kind="stable")
+        return {key: _column(pieces, ends[-1], len(pieces) == len(blocks))[order] for key, pieces in cells.items()}
+
+
+def _column(pieces: list[tuple[slice, Any]], length: int, complete: bool) -> Array:
+    kinds = {np.asarray(value).dtype.kind for _, value in pieces} | (set() if complete else {"f"})
+    dtype = bool if kinds == {"b"} else int if kinds <= set("iu") else float if kinds <= set("iuf") else object
+    column = np.empty(length, dtype) if complete else np.full(length, np.nan, dtype)
+    for span, value in pieces:
+        column[span] = value
+    return column
 
 
 def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_level: float) -> Fields:
@@ -104,6 +120,13 @@ def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_le
 def rescaled(fields: Fields, factor: Array | float) -> Fields:
     """The same test with the estimate in another unit."""
     return fields | {key: fields[key] * factor for key in ("estimate", *TEST_FIELDS[:3]) if key in fields}
+
+
+def ratio_fields(log_ratio: Any, std_error: Any, confidence_level: float, df: float = np.inf) -> Fields:
+    """A ratio with its interval. The standard error stays on the log scale."""
+    fields = t_fields(log_ratio, std_error, df, confidence_level)
+    with np.errstate(over="ignore"):
+        return fields | {key: np.exp(fields[key]) for key in ("estimate", "conf_low", "conf_high")}
 
 
 def withheld(fields: Fields, clocks: Array, note: Any, keep: tuple[str, ...] = ()) -> Fields:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from eaastats.core.columns import MISSING_WORDS, as_numbers, fold, parse_numbers, resolve, suggestion
-from eaastats.core.errors import InputError
-from eaastats.core.options import MOST_COHORTS, Column, as_list
+from eaastats.core.errors import InputError, listed
+from eaastats.core.options import MOST_COHORTS, MOST_GROUP_LEVELS, Column, as_list
 from eaastats.numerics import Array
 
 Selection: TypeAlias = Mapping[Column, Any] | pd.Series | Array | Sequence[bool]
@@ -97,6 +97,22 @@ def covariate(column: pd.Series, categorical: bool = False) -> Variable:
     values, unreadable = parse_numbers(column.drop_duplicates())
     measured = np.isfinite(values).sum() > max(unreadable.sum(), 20) or (values % 1 > 0).sum() > unreadable.sum()
     return as_numbers(column) if measured else as_levels(column, MOST_COHORTS)
+
+
+def binary(column: pd.Series, positive: Any, keyword: str) -> Array:
+    """1 where the column holds `positive`, 0 for other values. Without it the column must be 0/1 or True/False."""
+    found = as_levels(column, MOST_GROUP_LEVELS)
+    names = [fold(name) for name in found.names]
+    if set(names) <= {"0", "1", "false", "true"} and as_list(positive) in ([], [1], ["1"]):
+        chosen = np.isin(names, ["1", "true"])
+    elif positive is None:
+        raise InputError(
+            f"Column {column.name!r} holds {listed(map(repr, found.names))}, not 0 and 1; say which counts as 1 with "
+            f"{keyword}."
+        )
+    else:
+        chosen = np.isin(found.names, [found.find(value, column.name) for value in as_list(positive)])
+    return np.append(chosen, np.nan)[found.codes]
 
 
 def selected_rows(data: pd.DataFrame, selection: Selection, keyword: str) -> Array:

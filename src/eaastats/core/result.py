@@ -37,6 +37,8 @@ class Result:
         How each clock was read: ``"age"``, ``"acceleration"`` or ``"score"``.
     notes : tuple of str
         What was decided from the data, such as a covariate taken as numeric.
+    unit : str
+        What hazard and odds ratios are per, such as ``"5 years"``.
     """
 
     name: str
@@ -49,6 +51,7 @@ class Result:
     kinds: Mapping[Column, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     confidence_level: float = 0.95
+    unit: str = ""
 
     def __repr__(self) -> str:
         shown, remarks = self._summary()

@@ -185,6 +185,10 @@ class Part:
         y = self.read()
         return np.subtract(y, self.age, out=y, where=self.is_kind("age")[:, None])
 
+    def each(self) -> Iterator["Part"]:
+        """One part for each clock."""
+        return (replace(self, clocks=[name]) for name in self.clocks)
+
     def is_kind(self, kind: str) -> Array:
         return np.array([self.study.kinds[name] == kind for name in self.clocks])
 

@@ -12,6 +12,9 @@ MEASURES = {
     "shift": "Shift (years)",
     "shift_sd": "Shift (SD)",
     "abs_error": "Absolute error",
+    "hazard_ratio_per_sd": "Hazard ratio per SD",
+    "non_linearity": "Non-linearity",
+    "logrank": "Log-rank test",
 }
 
 HEADINGS = MEASURES | {
@@ -22,6 +25,9 @@ HEADINGS = MEASURES | {
     "df2": "df (error)",
     "p_value": "p",
     "q_value": "q",
+    "naive_p_value": "Uncorrected p",
+    "lausen_1992_p_value": "p (1992)",
+    "lausen_1994_p_value": "p (1994)",
     "family_size": "Tests in family",
     "n": "n",
     "n_level": "n (level)",

@@ -1,19 +1,31 @@
 """Random draws in blocks of bounded memory, and what is computed from them."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from eaastats.numerics import Array
+from eaastats.numerics.threads import single_threaded_blas
 
 CELLS_PER_BLOCK = 2**20
 FEWEST_DRAWS_PER_BLOCK = 8
+STREAMS = 8
 
 
 def block_sizes(total: int, width: int) -> Iterator[int]:
     """Split `total` draws of `width` numbers each."""
     step = max(CELLS_PER_BLOCK // max(width, 1), FEWEST_DRAWS_PER_BLOCK)
     return (min(step, total - start) for start in range(0, total, step))
+
+
+def in_threads(work: Callable[[int, np.random.Generator], Array], draws: int, seed: int, width: int) -> Array:
+    """`work(count, rng)` on shares of the draws. The shares depend on the job alone, so every machine agrees."""
+    shares = STREAMS if draws * width > CELLS_PER_BLOCK and draws >= STREAMS else 1
+    counts = np.diff(np.linspace(0, draws, shares + 1).astype(int)).tolist()
+    with ThreadPoolExecutor(min(shares, os.cpu_count() or 1)) as pool, single_threaded_blas():
+        return np.concatenate(list(pool.map(work, counts, np.random.default_rng(seed).spawn(shares))))
 
 
 def bootstrap_counts(n: int, draws: int, rng: np.random.Generator, size: int = 1) -> Array:

@@ -1,6 +1,5 @@
 """Figures. Each function draws on `ax`, or on new axes, and returns them."""
 
-from eaastats.plots.ages import predicted_against_age, reference_lines
-from eaastats.plots.intervals import acceleration_by_group, forest
+import lazy_loader
 
-__all__ = ["acceleration_by_group", "forest", "predicted_against_age", "reference_lines"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

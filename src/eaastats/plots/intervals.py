@@ -34,7 +34,7 @@ def forest(
     rows = only(result.table, {"measure": measure, "by": by, "variable": variable})
     names = as_list(clocks) or list(rows.clock.unique())
     in_years = [name for name in names if result.kinds[name] != "score"]
-    names = in_years if measure == "shift" and in_years else names
+    names = in_years if measure in ("shift", "hazard_ratio") and result.name != "cutoff_scan" and in_years else names
     every = result.table.assign(level=result.table.get("level", ""))
     every = (
         every[every.level != JOINT]
@@ -43,7 +43,7 @@ def forest(
     )
     rows, places = every.loc[every.index.intersection(rows.index)], sorted(every.level.unique())
     several_baselines = "baseline" in every and every.baseline.nunique() > 1
-    groups = list(rows.groupby([key for key in ("level", "baseline") if key in rows], sort=False))
+    groups = list(rows.groupby([key for key in ("level", "baseline") if key in rows], sort=False, dropna=False))
     for y, (key, group) in zip(_rows(ax, names, len(groups)), groups, strict=True):
         group = group.set_index("clock").reindex(names)
         style = series(places.index(key[0]))
@@ -55,8 +55,9 @@ def forest(
         ax.set_xscale("log")
         ax.xaxis.set(minor_locator=NullLocator(), major_formatter=StrMethodFormatter("{x:g}"))
         wide = np.ptp(np.log(ax.get_xlim())) > np.log(5)
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if wide else MaxNLocator(5))
-    ax.set_xlabel(f"{measure_label(measure)}, {result.confidence_level:.0%} CI")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if wide else MaxNLocator(6, steps=[1, 2, 5, 10]))
+    unit = f" per {result.unit}" if result.unit and measure in ("hazard_ratio", "odds_ratio") else ""
+    ax.set_xlabel(f"{measure_label(measure)}{unit}, {result.confidence_level:.0%} CI")
     legend(ax, None if several_baselines or "baseline" not in rows else f"against {rows.baseline.iloc[0]}")
     return ax
 

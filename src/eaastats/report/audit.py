@@ -21,6 +21,8 @@ from eaastats.core.options import Column, Columns, Seed, as_list, check_choice, 
 from eaastats.core.study import Study, describe_reading
 from eaastats.report.supplement import Supplement
 from eaastats.report.table import Table
+from eaastats.survival.cox import cox
+from eaastats.survival.cutoffs import cutoff_scan
 
 ADJUSTMENTS = ("covariates", "cohort", "subject", "cluster", "weights", "margin", "age_adjustment")
 
@@ -36,6 +38,11 @@ def audit(
     margin: float | None = None,
     against: Column = None,
     reference: Selection | None = None,
+    time: Column = None,
+    event: Column = None,
+    event_value: Any = None,
+    per: float = 5,
+    min_share: float = 0.2,
     procedure: str = "default",
     by: Column = None,
     covariates: Columns = (),
@@ -54,8 +61,8 @@ def audit(
 ) -> Supplement:
     """Run every analysis that the named columns allow, and return them as a supplement.
 
-    Accuracy is always measured. `groups` or `bmi` adds the bias tests, and `cohort` the stability test. The other
-    keywords go to the analyses that take them.
+    Accuracy is always measured. `groups` or `bmi` adds the bias tests, `cohort` the stability test, and `time` with
+    `event` the Cox models and the cutoff scan. The other keywords go to the analyses that take them.
 
     Parameters
     ----------
@@ -81,6 +88,8 @@ def audit(
     check_choice("procedure", procedure, ["default", "paper"])
     check_choice("acceleration", acceleration, [*ACCELERATIONS, None])
     check_resampling(confidence_level, n_resamples, n_bootstrap)
+    if (time is None) != (event is None):
+        raise InputError("Survival needs both time and event.")
     return _Audit(options.pop("data"), options).run()
 
 
@@ -117,7 +126,7 @@ class _Audit:
         supplement.about = [f"{len(self.data):,} samples.", *describe_reading(self.study)]
         if self.paper:
             unused = [key for key in ADJUSTMENTS[:-1] if as_list(options[key])]
-            ignoring = f", and so make no use of {listed(unused)}" if unused else ""
+            ignoring = f", and so the tests of groups make no use of {listed(unused)}" if unused else ""
             supplement.about.append(f"These are the breast paper's tests, which adjust for nothing{ignoring}.")
         self.add(accuracy)
         ages = [name for name, kind in self.study.kinds.items() if kind == "age"]
@@ -127,8 +136,22 @@ class _Audit:
             self.add(bias_test, "mannwhitney")
         if options["cohort"] is not None:
             self.add(reference_stability, "anova", cohort=options["cohort"])
+        if options["time"] is not None:
+            self._add_survival()
         self._add_samples()
         return supplement
+
+    def _add_survival(self) -> None:
+        options, add = self.options, self.supplement.add
+        if self.paper:
+            add(self.call(cox, ADJUSTMENTS, subject=options["subject"], age_adjustment=None))
+            self.add(cutoff_scan, "logrank", bootstrap_size=2, n_bootstrap=100 if options["n_bootstrap"] else 0)
+            return
+        self.add(cox)
+        if options["weights"] is None and options["cluster"] is None:
+            self.add(cutoff_scan)
+        else:
+            self.supplement.about.append("No cutoff scan was run, as it cannot honour weights or clusters.")
 
     def _add_samples(self) -> None:
         options, kinds = self.options, self.study.kinds
@@ -172,7 +195,7 @@ class _Audit:
 
 def _unaided(data: pd.DataFrame, options: Mapping[str, Any]) -> dict[Column, Any]:
     """The clocks among the columns that have no other role."""
-    roles = ("groups", "bmi", "by", "covariates", "cohort", "subject", "cluster", "weights")
+    roles = ("groups", "bmi", "by", "covariates", "cohort", "subject", "cluster", "weights", "time", "event")
     taken = {resolve(data, name) for role in roles for name in as_list(options[role])} - {resolve(data, options["age"])}
     found = find_clocks(data.drop(columns=list(taken)), age=options["age"])
     if not found:

@@ -12,8 +12,9 @@ from eaastats import plots
 from eaastats.core.levels import levels
 from eaastats.core.options import Column
 from eaastats.core.result import JOINT, Result
-from eaastats.plots.style import MOST_LEGEND_ENTRIES, label
+from eaastats.plots.style import MOST_LEGEND_ENTRIES, label, only
 from eaastats.report.sheet import Figure, Sheet, small_multiples
+from eaastats.survival.curves import kaplan_meier
 
 PANELS_ACROSS = 3
 MOST_SUBSETS_DRAWN = 12
@@ -24,6 +25,20 @@ def figures_of(result: Result, key: str) -> Iterator[Figure]:
     """The figures that need only the result."""
     if result.name == "bias_test":
         yield from _forests(result, key, "Shift between levels of", "shift", "shift_sd")
+    if result.name == "cox":
+        yield from _forests(result, key, "Hazard ratios", "hazard_ratio", "hazard_ratio_per_sd")
+    if "scan" in result.details:
+        for by, rows in _subsets(result.table[result.table.p_value.notna()]).items():
+            clock = rows.clock[rows.statistic.idxmax()]
+            resamples = ", the cutoffs and p-values of the bootstrap resamples," * ("bootstrap" in result.details)
+            caption = (
+                f"Exploratory cutoff scan for {clock}{_within(by)}, the clock with the largest statistic: the scan"
+                f"{resamples} and unadjusted curves at the cutoff, whose gap the search exaggerates"
+            )
+            yield Figure(key, caption, partial(_scan, result, clock, by))
+    if "curves" in result.details:
+        draw = partial(small_multiples, list(_subsets(result.details["curves"])), partial(_curves, result))
+        yield Figure(key, "Kaplan-Meier curves, with their intervals and the numbers at risk", draw)
     if "lines" in result.details:
         for by, lines in _subsets(result.details["lines"]).items():
             draw = partial(small_multiples, list(lines.clock.unique()), partial(plots.reference_lines, result, by=by))
@@ -64,6 +79,25 @@ def sample_figures(
             )
             caption = f"Age acceleration by {group}, without further adjustment: median, quartiles and 5-95% range"
             yield Figure(f"acceleration_by_{group}", caption, draw)
+
+
+def _curves(result: Result, by: object, ax: Axes) -> None:
+    plots.survival_curves(result, by=by, ax=ax).set_title("" if by is None else label(by))
+
+
+def _scan(result: Result, clock: Column, by: object) -> Canvas:
+    panels = [
+        plots.scan_statistic,
+        *[plots.bootstrap_cutoffs, plots.bootstrap_p_values] * ("bootstrap" in result.details),
+    ]
+    sheet = Sheet([1.9] * ((len(panels) + 1) // 2), 2)
+    for place, panel in enumerate(panels):
+        panel(result, clock, by=by, ax=sheet.panel(*divmod(place, 2)))
+    samples = only(result.details["groups"], {"by": by, "clock": clock})
+    sides = samples.assign(side=samples.high.map({False: "low", True: "high"}))
+    curves = kaplan_meier(sides, time="time", event="event", group="side", confidence_level=result.confidence_level)
+    plots.survival_curves(curves, ax=sheet.panel(*divmod(len(panels), 2)))
+    return sheet.finish()
 
 
 def _forests(result: Result, key: str, caption: str, in_years: str, per_sd: str) -> Iterator[Figure]:

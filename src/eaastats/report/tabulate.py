@@ -19,27 +19,43 @@ SPLITS: dict[str, dict[str, tuple[str, ...]]] = {
         "Shift that could have been detected": ("detectable_shift",),
         "Equivalence of groups within the margin, with the intervals of two one-sided tests": ("equivalence",),
     },
+    "cox": {
+        "Cox models: hazard ratio per {unit} of acceleration": ("hazard_ratio",),
+        "Cox models: hazard ratio per SD of acceleration": ("hazard_ratio_per_sd",),
+        "Cox models: gain in concordance, and checks of the model": (
+            "concordance_gain",
+            "proportional_hazards",
+            "non_linearity",
+        ),
+    },
 }
-LONG_DETAILS = ("transfer",)
+LONG_DETAILS = ("transfer", "scan", "bootstrap", "curves")
+PER_SAMPLE_DETAILS = ("groups",)
 
 
-def tables_of(result: Result, key: str, prefix: str = "") -> Iterator[Table]:
-    table = _without_repeated_joint_tests(result.table)
+def tables_of(result: Result, key: str) -> Iterator[Table]:
+    table = _without_repeated_joint_tests(result.table[result.table.n > 0] if result.table.n.any() else result.table)
     if result.name == "accuracy":
-        yield Table(f"{key}_summary", f"{prefix}Accuracy in brief", _one_row_per_clock(table), (result.methods,))
+        yield Table(f"{key}_summary", "Accuracy in brief", _one_row_per_clock(table), (result.methods,))
     splits = SPLITS.get(result.name) or {result.title: tuple(table.measure.unique())}
     for caption, measures in splits.items():
         rows = table[table.measure.isin(measures)]
         if len(rows):
             name = key if len(splits) == 1 else f"{key}_{measures[0]}"
             level = 2 * result.confidence_level - 1 if measures == ("equivalence",) else result.confidence_level
-            yield Table(name, prefix + caption, _readable(rows), (result.methods, _sizes(rows)), confidence_level=level)
+            yield Table(
+                name,
+                caption.replace("{unit}", result.unit),
+                _readable(rows),
+                (result.methods, _sizes(rows)),
+                confidence_level=level,
+            )
     for name, frame in result.details.items():
-        if len(frame):
+        if len(frame) and name not in PER_SAMPLE_DETAILS:
             frame = frame.drop(columns=[column for column in frame if _is_empty(frame[column])])
             footnotes = (f"From the analysis “{result.title}”.",)
             long = name in LONG_DETAILS and len(frame) > 100
-            caption = prefix + result.captions[name]
+            caption = result.captions[name]
             yield Table(
                 f"{key}_{name}", caption, frame, footnotes, confidence_level=result.confidence_level, data_only=long
             )
@@ -77,7 +93,7 @@ def _one_row_per_clock(table: pd.DataFrame) -> pd.DataFrame:
 
 def _readable(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows.drop(columns=[column for column in rows if _is_empty(rows[column])])
-    if rows.measure.nunique() == 1 and "estimate" in rows and "variable" in rows:
+    if rows.measure.nunique() == 1 and "estimate" in rows and ("variable" in rows or "events" in rows):
         return rows.drop(columns="measure")
     return rows.assign(measure=rows.measure.map(measure_label))
 

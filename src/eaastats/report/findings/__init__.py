@@ -3,18 +3,20 @@
 from collections.abc import Callable, Iterator
 
 from eaastats.core.result import Result
-from eaastats.report.findings import fidelity, groups
+from eaastats.report.findings import fidelity, groups, survival
 from eaastats.report.findings.wording import Finding, Reader
 
 WRITERS: dict[str, Callable[[Reader], Iterator[Finding]]] = {
     "accuracy": fidelity.accuracy,
     "reference_stability": fidelity.stability,
     "bias_test": groups.bias,
+    "cox": survival.cox,
+    "cutoff_scan": survival.cutoffs,
 }
 
 
 def findings_of(result: Result) -> Iterator[Finding]:
     if result.name in WRITERS:
-        table = result.table
+        table = result.table[result.table.n > 0] if result.table.n.any() else result.table
         for by, rows in table.groupby("by", sort=False) if "by" in table else [(None, table)]:
             yield from WRITERS[result.name](Reader(result, by, rows))

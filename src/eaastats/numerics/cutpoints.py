@@ -1,0 +1,209 @@
+"""Survival statistics at every split of a marker, and the null distribution of their maximum.
+
+No Python library has these. They are tested against lifelines' log-rank test and R's maxstat. Rows come in the
+marker's order, and a split is the number of rows in the low group. Shuffling and the running log-rank variance are
+sequential, so they are compiled.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numba
+import numpy as np
+from scipy import special
+
+from eaastats.numerics import Array
+from eaastats.numerics.resampling import block_sizes, in_threads, resampling_p
+
+
+class Scan(Protocol):
+    """`chi_square` at each split; `null(draws, seed)` gives maxima to compare with its maximum."""
+
+    chi_square: Array
+
+    def null(self, draws: int, seed: int) -> Array: ...
+
+
+def admissible_splits(marker: Array, min_share: float) -> Array:
+    """Between distinct values of the sorted `marker`, leaving `min_share` on both sides."""
+    splits, least = np.flatnonzero(marker[1:] > marker[:-1]) + 1, min_share * len(marker) - 1e-9
+    return splits[(splits >= least) & (len(marker) - splits >= least)]
+
+
+class LogRankScan:
+    """The classic test, with the hypergeometric variance.
+
+    With c the variance term of each event time and n1 the low group's number at risk, the variance is the sum of
+    c n1 (n - n1). That is a sum over members less a sum over pairs, which a tree over time updates in log n steps.
+    """
+
+    def __init__(self, time: Array, event: Array, splits: Array) -> None:
+        place, deaths, at_risk = _event_table(time, event)
+        term = deaths * (at_risk - deaths) / (at_risk**2 * np.maximum(at_risk - 1, 1))
+        score = event - np.cumsum(deaths / at_risk)[place]
+        self._rows = np.column_stack([score, np.cumsum(term * at_risk)[place], np.cumsum(term)[place]])
+        self._ranks = np.cumsum(deaths > 0)[place].astype(np.uint32)
+        self._canonical = np.lexsort([event, time])
+        self._allowed = np.zeros(splits[-1])
+        self._allowed[splits - 1] = 1
+        self.chi_square = np.empty(splits[-1])
+        _log_rank_path(np.arange(len(time), dtype=np.uint32), self._rows, self._ranks, self._tree(), self.chi_square)
+        self.chi_square = self.chi_square[splits - 1]
+
+    def _tree(self) -> Array:
+        return np.zeros((1 << int(self._ranks.max()).bit_length(), 2))
+
+    def null(self, draws: int, seed: int) -> Array:
+        rows, ranks = self._rows[self._canonical], self._ranks[self._canonical]
+        return _compiled(
+            lambda size, state: _log_rank_null(rows, ranks, self._tree(), self._allowed, size, state),
+            draws,
+            seed,
+            len(rows),
+        )
+
+
+class MaxstatScan:
+    """Sums of log-rank scores over their permutation variance (Hothorn and Lausen 2003)."""
+
+    def __init__(self, time: Array, event: Array, splits: Array) -> None:
+        place, deaths, at_risk = _event_table(time, event)
+        n, outliving = len(time), np.append(at_risk[1:], 0)
+        scores = event - np.cumsum(deaths / (outliving + 1))[place]
+        self._scores = scores - scores.mean()
+        self._precision = np.zeros(splits[-1])
+        self._precision[splits - 1] = n / (splits * (n - splits) * max(scores.var(ddof=1), 1e-300))
+        self.chi_square = (self._scores.cumsum()[: splits[-1]] ** 2 * self._precision)[splits - 1]
+
+    def null(self, draws: int, seed: int) -> Array:
+        scores = np.sort(self._scores)
+        return _compiled(
+            lambda size, state: _score_null(scores, self._precision, size, state), draws, seed, len(scores)
+        )
+
+
+class AdjustedScan:
+    """Martingale residuals against the group indicator, itself residualised on the orthonormal rows of `basis`."""
+
+    def __init__(self, residuals: Array, basis: Array, splits: Array) -> None:
+        self._residuals, self._basis, self._splits = residuals, basis, splits
+        self._loadings = self._sums(basis)
+        squares = residuals**2
+        weighted = basis * squares
+        variance = self._sums(squares) + np.einsum(
+            "rc,rc->c", self._loadings, weighted @ basis.T @ self._loadings - 2 * self._sums(weighted)
+        )
+        self._precision = 1 / np.where(variance > 1e-9 * squares.sum() + 1e-300, variance, np.inf)
+        self.chi_square = self._contrasts(residuals) ** 2 * self._precision
+
+    def _sums(self, values: Array) -> Array:
+        return values.cumsum(axis=-1).take(self._splits - 1, axis=-1)
+
+    def _contrasts(self, values: Array) -> Array:
+        return self._sums(values) - values @ self._basis.T @ self._loadings
+
+    def _maxima(
+        self, draw: Callable[[int, np.random.Generator], Array], precision: Array, draws: int, seed: int
+    ) -> Array:
+        def work(count: int, rng: np.random.Generator) -> Array:
+            blocks = (self._contrasts(draw(size, rng)) for size in block_sizes(count, 32 * len(self._residuals)))
+            return np.concatenate(
+                [np.multiply(np.square(block, out=block), precision, out=block).max(axis=1) for block in blocks]
+            )
+
+        return in_threads(work, draws, seed, len(self._residuals))
+
+    def null(self, draws: int, seed: int) -> Array:
+        """By Gaussian multipliers."""
+        n = len(self._residuals)
+        return self._maxima(
+            lambda size, rng: rng.standard_normal((size, n)) * self._residuals, self._precision, draws, seed
+        )
+
+    def permuted_p(self, draws: int, seed: int) -> float:
+        """The p-value from shuffling the residuals, which holds up better when events are scarce."""
+        spread = self._splits - np.square(self._loadings).sum(axis=0)
+        precision = 1 / np.where(spread > 1e-8, spread, np.inf)
+        maxima = self._maxima(
+            lambda size, rng: rng.permuted(np.tile(self._residuals, (size, 1)), axis=1), precision, draws, seed
+        )
+        return float(resampling_p(maxima, (self._contrasts(self._residuals) ** 2 * precision).max()))
+
+
+def lausen_schumacher(z: float, splits: Array, n: int, min_share: float) -> tuple[float, float]:
+    """The p-values of a maximum |Z| by the approximation of 1992 and the improved Bonferroni bound of 1994."""
+    density = np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
+    first = 1 if z < 1 else density * (4 / z + 2 * (z - 1 / z) * np.log((1 - min_share) / min_share))
+    tau = np.sqrt(1 - splits[:-1] / splits[1:] * (n - splits[1:]) / (n - splits[:-1]))
+    second = 2 * special.ndtr(-z) + np.exp(-z * z / 2) / np.pi * (tau - (z * z / 4 - 1) * tau**3 / 6).sum()
+    return float(np.clip(first, 0, 1)), float(np.clip(second, 0, 1))
+
+
+def _event_table(time: Array, event: Array) -> tuple[Array, Array, Array]:
+    """Each row's place among the distinct times, and the deaths and number at risk at each."""
+    _, place, counts = np.unique(time, return_inverse=True, return_counts=True)
+    return place, np.bincount(place, event), counts[::-1].cumsum()[::-1].astype(float)
+
+
+def _compiled(kernel: Callable[[int, Array], Array], draws: int, seed: int, n: int) -> Array:
+    return in_threads(lambda size, rng: kernel(size, rng.integers(2**63, size=1, dtype=np.uint64)), draws, seed, n)
+
+
+@numba.njit(cache=True, nogil=True)
+def _shuffle(values: Array, count: int, state: Array) -> None:
+    """Fisher and Yates's shuffle of the first `count` places, on the SplitMix64 generator."""
+    n, seed = np.uint64(len(values)), state[0]
+    for place in range(np.uint64(count)):
+        seed += np.uint64(0x9E3779B97F4A7C15)
+        bits = (seed ^ (seed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        other = place + ((bits >> np.uint64(24)) * (n - place) >> np.uint64(40))
+        values[place], values[other] = values[other], values[place]
+    state[0] = seed
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _score_null(scores: Array, precision: Array, draws: int, state: Array) -> Array:
+    scores, maxima = scores.copy(), np.zeros(draws)
+    for draw in range(draws):
+        _shuffle(scores, len(precision), state)
+        total = best = 0.0
+        for place in range(len(precision)):
+            total += scores[place]
+            best = max(best, total * total * precision[place])
+        maxima[draw] = best
+    return maxima
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _log_rank_path(order: Array, rows: Array, ranks: Array, tree: Array, chi_square: Array) -> None:
+    """The chi-square after each row of `order` joins the low group. A node sums the members in its left half."""
+    tree[:] = 0
+    one, leaves = np.uint64(1), np.uint64(len(tree))
+    difference = variance = 0.0
+    for place in range(len(chi_square)):
+        row = order[place]
+        own, node = rows[row, 2], leaves + np.uint64(ranks[row])
+        count = total = 0.0
+        while node > one:
+            right = float(np.int64(node & one))
+            node >>= one
+            count, total = count + right * tree[node, 0], total + right * tree[node, 1]
+            tree[node, 0] += 1 - right
+            tree[node, 1] += (1 - right) * own
+        difference += rows[row, 0]
+        variance += rows[row, 1] - own - 2 * (total + (place - count) * own)
+        chi_square[place] = difference * difference / variance if variance > 1e-9 else 0.0
+
+
+@numba.njit(cache=True, nogil=True)
+def _log_rank_null(rows: Array, ranks: Array, tree: Array, allowed: Array, draws: int, state: Array) -> Array:
+    order, path, maxima = np.arange(len(rows)).astype(np.uint32), np.empty(len(allowed)), np.zeros(draws)
+    for draw in range(draws):
+        _shuffle(order, len(path), state)
+        _log_rank_path(order, rows, ranks, tree, path)
+        best = 0.0
+        for place in range(len(path)):
+            best = max(best, path[place] * allowed[place])
+        maxima[draw] = best
+    return maxima

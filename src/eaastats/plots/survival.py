@@ -1,0 +1,102 @@
+"""Survival curves and the cutoff scan."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from pandas import DataFrame
+
+from eaastats.core.options import Column
+from eaastats.core.result import Result
+from eaastats.plots.style import COLOURS, DASHES, GUIDE, axes, detail, label, legend, only, series
+
+AT_RISK_LINE = 0.09
+
+
+def survival_curves(result: Result, *, by: object = None, ax: Axes | None = None) -> Axes:
+    """Draw `kaplan_meier`'s curves and intervals, with the numbers at risk beneath."""
+    ax = axes(ax)
+    curves, at_risk = (only(detail(result, name), {"by": by}) for name in ("curves", "at_risk"))
+    levels = list(curves.level.unique()) if "level" in curves else [None]
+    for place, level in enumerate(levels):
+        curve, counts = (frame if level is None else frame[frame.level == level] for frame in (curves, at_risk))
+        colour, name = series(place)["color"], "" if level is None else label(level)
+        ax.step(
+            curve.time,
+            curve.survival,
+            where="post",
+            color=colour,
+            linestyle=DASHES[place % len(DASHES)],
+            linewidth=1.2,
+            label=name,
+        )
+        ax.fill_between(curve.time, curve.conf_low, curve.conf_high, step="post", color=colour, alpha=0.15, linewidth=0)
+        height = -AT_RISK_LINE * (place + 1.8)
+        ax.annotate(
+            name,
+            (0, height),
+            xycoords=ax.get_yaxis_transform(),
+            xytext=(-4, 0),
+            textcoords="offset points",
+            ha="right",
+            va="center",
+            size="small",
+        )
+        for time, count in zip(counts.time, counts.at_risk, strict=True):
+            ax.text(time, height, str(count), ha="center", va="center", size="small")
+    ax.text(
+        0.01,
+        -AT_RISK_LINE * 0.8,
+        "Number at risk",
+        transform=ax.get_yaxis_transform(),
+        va="center",
+        size="small",
+        style="italic",
+    )
+    ax.axhline(0, **GUIDE)
+    ax.spines["left"].set_bounds(0, 1)
+    longest = max(curves.time.max(), 1e-9)
+    ax.set(xticks=at_risk.time.unique(), yticks=[0, 0.5, 1], xlabel="Time", ylabel="Survival")
+    ax.set(xlim=(-0.07 * longest, 1.05 * longest), ylim=(-AT_RISK_LINE * (len(levels) + 1.6), 1.02))
+    legend(ax)
+    return ax
+
+
+def scan_statistic(result: Result, clock: Column = None, *, by: object = None, ax: Axes | None = None) -> Axes:
+    """Draw `cutoff_scan`'s statistic at each cutoff, with the threshold corrected for the search."""
+    ax, scan = axes(ax), only(detail(result, "scan"), {"by": by, "clock": clock})
+    best = scan.loc[scan.statistic.idxmax()]
+    ax.plot(scan.cutoff, scan.statistic, color=COLOURS[0], linewidth=1)
+    ax.plot(best.cutoff, best.statistic, **series(0))
+    _threshold(ax, best.threshold, "corrected threshold")
+    ax.set(xlabel=_cutoff_label(result, scan), ylabel="Statistic", ylim=(0, 1.12 * max(best.statistic, best.threshold)))
+    return ax
+
+
+def bootstrap_cutoffs(result: Result, clock: Column = None, *, by: object = None, ax: Axes | None = None) -> Axes:
+    """Draw the cutoffs chosen in the resamples, with their interval shaded and the original marked."""
+    ax = axes(ax)
+    draws, summary = (only(detail(result, name), {"by": by, "clock": clock}) for name in ("bootstrap", "validation"))
+    ax.axvspan(summary.conf_low.iloc[0], summary.conf_high.iloc[0], color="0.9", zorder=0)
+    ax.hist(draws.cutoff, 25, histtype="stepfilled", color=COLOURS[0])
+    ax.axvline(summary.cutoff.iloc[0], color="black", linewidth=1)
+    ax.set(xlabel=_cutoff_label(result, draws), ylabel="Resamples")
+    return ax
+
+
+def bootstrap_p_values(result: Result, clock: Column = None, *, by: object = None, ax: Axes | None = None) -> Axes:
+    """Draw each resample's smallest uncorrected p-value against its cutoff."""
+    ax, draws = axes(ax), only(detail(result, "bootstrap"), {"by": by, "clock": clock})
+    ax.plot(
+        draws.cutoff, -np.log10(draws.naive_p_value.clip(1e-300)), linestyle="", markersize=2.5, alpha=0.6, **series(0)
+    )
+    _threshold(ax, -np.log10(0.05), "p = 0.05")
+    ax.set(xlabel=_cutoff_label(result, draws), ylabel="Uncorrected -log10 p", ylim=(0, None))
+    return ax
+
+
+def _threshold(ax: Axes, height: float, text: str) -> None:
+    ax.axhline(height, color="black", linestyle="--", linewidth=0.8)
+    ax.text(0.99, height, text, transform=ax.get_yaxis_transform(), ha="right", va="bottom", size="small")
+
+
+def _cutoff_label(result: Result, rows: DataFrame) -> str:
+    return "Cutoff" if result.kinds[rows.clock.iloc[0]] == "score" else "Cutoff (years)"

@@ -1,0 +1,1 @@
+"""Clocks against time to an event."""

@@ -1,0 +1,174 @@
+"""Whether acceleration predicts an event, as a continuous term."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from eaastats.analysis.acceleration import ACCELERATIONS, accelerations, describe_acceleration, varying_sd
+from eaastats.core.estimates import (
+    Estimates,
+    Fields,
+    describe_adjustment,
+    describe_families,
+    describe_weights,
+    ratio_fields,
+)
+from eaastats.core.kinds import Kinds
+from eaastats.core.options import Column, Columns, check_between, check_choice, check_resampling
+from eaastats.core.progress import progress
+from eaastats.core.result import Result
+from eaastats.core.study import Part, Study
+from eaastats.numerics import Array
+from eaastats.numerics.cox import CoxFit, RiskSets, concordance, fit_cox
+from eaastats.numerics.splines import curvature, spline_knots
+from eaastats.numerics.threads import single_threaded_blas
+from eaastats.survival.follow_up import DIVERGED, FollowUp, adjustment_columns, is_redundant
+
+MEASURES = ("hazard_ratio", "hazard_ratio_per_sd", "concordance_gain", "proportional_hazards", "non_linearity")
+FEWEST_CLUSTERS = 20
+CAPTIONS = {"concordance": "Concordance of the Cox model with and without the clock, and the SD of its acceleration"}
+
+
+def cox(
+    data: pd.DataFrame,
+    clocks: Columns,
+    *,
+    time: Column,
+    event: Column,
+    event_value: Any = None,
+    per: float = 5,
+    age: Column = "age",
+    by: Column = None,
+    covariates: Columns = (),
+    categorical: Columns = (),
+    cohort: Column = None,
+    subject: Column = None,
+    cluster: Column = None,
+    weights: Column = None,
+    age_adjustment: str | None = "spline",
+    acceleration: str = "residual",
+    kinds: Kinds = None,
+    confidence_level: float = 0.95,
+) -> Result:
+    """Fit a Cox model for each clock's acceleration, adjusted for age and stratified by `cohort`.
+
+    Beside the hazard ratios come the gain in concordance over the model without the clock, and two checks of the
+    model: ``proportional_hazards`` and ``non_linearity``. With `cluster` or `weights`, errors and tests are robust.
+
+    Parameters
+    ----------
+    time, event : column
+        Follow-up in any unit, and 1 or True for an event.
+    event_value : value or values, optional
+        What marks an event when it is coded otherwise, such as ``"Dead"``. Other values are censored.
+    per : float
+        Years of acceleration for ``hazard_ratio``. Scores have only ``hazard_ratio_per_sd``.
+
+    Examples
+    --------
+    >>> import eaastats as ea
+    >>> result = cox(ea.datasets.example(), "ClockA", time="years", event="died", cohort="cohort")
+    >>> bool(result.table.conf_low[0] > 1)
+    True
+    """
+    check_choice("acceleration", acceleration, ACCELERATIONS)
+    check_between("per", per, 0)
+    check_resampling(confidence_level)
+    study = Study(
+        data,
+        clocks,
+        age=age,
+        by=by,
+        covariates=covariates,
+        categorical=categorical,
+        cohort=cohort,
+        cluster=cluster,
+        weights=weights,
+        age_adjustment=age_adjustment,
+        kinds=kinds,
+    )
+    follow_up, rows = FollowUp.read(data, time, event, event_value), Estimates(study, CAPTIONS)
+    with single_threaded_blas():
+        for part in follow_up.parts(study, None if subject is None else study.levels(subject, len(data))):
+            events = follow_up.event[part.rows].sum()
+            if part.problem:
+                rows.add_blank(part, MEASURES, part.problem, events=events)
+                continue
+            models, eaa = _Models(part, follow_up.risk_sets(part), confidence_level), accelerations(part, acceleration)
+            clocks_in_turn = zip(part.each(), eaa, varying_sd(eaa, part), strict=True)
+            for one, values, sd in progress(clocks_in_turn, "Cox models", len(eaa)):
+                for measure, fields in zip(MEASURES, models.rows(rows, one, values, sd, per), strict=True):
+                    rows.add(one, measure=measure, events=events, **fields)
+    robust = cluster is not None or weights is not None
+    errors = f"Standard errors and tests were robust{f' to clustering by {cluster}' * (cluster is not None)}. " * robust
+    methods = (
+        f"{describe_acceleration(acceleration)} Each clock's EAA entered a Cox model of {time} and {event} with "
+        "Efron's "
+        f"method for ties, {describe_adjustment(study, cohort='strata')}. "
+        f"{describe_weights(study)}{errors}Hazard ratios "
+        f"are per {per:g} years and per SD of EAA. The gain in Harrell's "
+        f"concordance{' within strata' * (cohort is not None)} "
+        "is over the model without the clock, on the same data. Proportional hazards were checked by the score test "
+        f"on Kaplan-Meier time, and linearity by a {'Wald' if robust else 'likelihood-ratio'} test of a natural spline "
+        f"in EAA. {describe_families(study, 'measure, across clocks')}"
+    )
+    return rows.result("cox", "Survival: Cox models", methods, confidence_level, f"{per:g} years")
+
+
+class _Models:
+    """The model without a clock, from which each clock's models start."""
+
+    def __init__(self, part: Part, sets: RiskSets, confidence_level: float) -> None:
+        self.sets, self.confidence_level = sets, confidence_level
+        self.adjustment = adjustment_columns(part, sets.strata)
+        self.null = fit_cox(sets, self.adjustment)
+        self.null_concordance = concordance(sets, self.adjustment @ self.null.beta)
+        self.clusters = (
+            np.arange(len(part.rows)) if part.clusters is None and part.weights is not None else part.clusters
+        )
+
+    def rows(self, details: Estimates, part: Part, eaa: Array, sd: float, per: float) -> list[Fields]:
+        scaled = (eaa - eaa.mean()) / sd
+        if np.isnan(sd) or is_redundant(scaled, self.adjustment, self.sets.strata):
+            return [{"note": "not estimable: the acceleration does not vary beyond the other terms"}] * len(MEASURES)
+        x = np.column_stack([self.adjustment, scaled])
+        fit = fit_cox(self.sets, x, self.null.beta)
+        with_clock = concordance(self.sets, x @ fit.beta)
+        details.add(part, "concordance", with_clock=with_clock, without_clock=self.null_concordance, sd=sd)
+        gain, failed = {"estimate": with_clock - self.null_concordance}, {"note": DIVERGED}
+        if not fit.settled[-1]:
+            return [failed, failed, gain, failed, failed]
+        in_years, per_sd, *checks = self._tests(fit, scaled, per / sd)
+        in_years = {"note": "a score is not in years; see the ratio per SD"} if part.is_kind("score")[0] else in_years
+        return [in_years, per_sd, gain, *checks]
+
+    def _tests(self, fit: CoxFit, scaled: Array, sds_per_unit: float) -> Iterator[Fields]:
+        beta, std_error = fit.beta[-1], np.sqrt(fit.covariance(self.clusters)[-1, -1])
+        if self.clusters is not None and self.clusters.max() + 1 < FEWEST_CLUSTERS:
+            few = {"note": f"no test: robust errors need {FEWEST_CLUSTERS} clusters to keep their error rate"}
+            yield from (few | {"estimate": np.exp(beta * unit)} for unit in (sds_per_unit, 1))
+            yield from (few, few)
+            return
+        yield from (ratio_fields(beta * unit, std_error * unit, self.confidence_level) for unit in (sds_per_unit, 1))
+        yield _chi_square(fit.proportionality(self.clusters), 1)
+        yield _chi_square(self._non_linearity(fit, scaled), 2)
+
+    def _non_linearity(self, linear: CoxFit, scaled: Array) -> float:
+        if (knots := spline_knots(scaled)) is None:
+            return np.nan
+        curves = curvature(scaled, knots)
+        fit = fit_cox(self.sets, np.hstack([linear.likelihood.x, curves / curves.std(axis=0)]), linear.beta)
+        if not fit.settled[-2:].all():
+            return np.nan
+        if self.clusters is None:
+            return max(2 * (fit.likelihood.value - linear.likelihood.value), 0)
+        return float(fit.beta[-2:] @ np.linalg.pinv(fit.covariance(self.clusters)[-2:, -2:]) @ fit.beta[-2:])
+
+
+def _chi_square(statistic: float, df: int) -> Fields:
+    if np.isnan(statistic):
+        return {"note": "no test: too few distinct values or events"}
+    return {"statistic": statistic, "df": df, "p_value": special.chdtrc(df, statistic)}

@@ -1,0 +1,73 @@
+"""Cox models, curves and cutoff scans."""
+
+import numpy as np
+
+import eaastats as ea
+from benchmarks import Case
+from benchmarks.predictions import SIZES, on_table, prepare, values
+
+OUTCOME = {"time": "time", "event": "event"}
+SCAN_SIZES = {
+    "small": {"rows": 70, "clocks": 1},
+    "usual": {"rows": 1_108, "clocks": 1},
+    "larger": {"rows": 2_532, "clocks": 1},
+    "large": {"rows": 11_080, "clocks": 1},
+    "awkward": {"rows": 1_500, "clocks": 1, "ties": True},
+}
+
+
+def cox(data, clocks):
+    return values(ea.cox(data, clocks, covariates="sex", **OUTCOME), "estimate", ["hazard_ratio"])
+
+
+def scan(method):
+    """Only maxstat's statistic has a twin in R; the other methods do the same job with another statistic."""
+
+    def analyse(data, clocks):
+        table = ea.cutoff_scan(data, clocks, method=method, n_bootstrap=0, **OUTCOME).table
+        return table.statistic[0] if method == "maxstat" else table.events[0]
+
+    return on_table(analyse)
+
+
+def paper_rule(data, clocks):
+    options = {"method": "logrank", "acceleration": "difference", "bootstrap_size": 2, "n_bootstrap": 100}
+    return ea.cutoff_scan(data, clocks, **options, **OUTCOME).table.statistic[0]
+
+
+def lifelines_loop(data, clocks):
+    from lifelines.statistics import logrank_test
+
+    def best(time, event, eaa):
+        lows = [eaa <= cutoff for cutoff in np.unique(eaa) if 0.2 <= np.mean(eaa <= cutoff) <= 0.8]
+        return max(logrank_test(time[low], time[~low], event[low], event[~low]).test_statistic for low in lows)
+
+    columns = np.array([data.time, data.event, data.clock0 - data.age])
+    for rows in np.random.default_rng(0).integers(len(data), size=(100, 2 * len(data))):
+        best(*columns[:, rows])
+    return best(*columns)
+
+
+CASES = [
+    Case("cox", "coxph alone", prepare, SIZES, on_table(cox), "cox_alone"),
+    Case("cox, with its checks", "coxph, cox.zph and a spline fit", prepare, SIZES, on_table(cox), "cox_checked"),
+    Case(
+        "kaplan_meier",
+        "survfit and survdiff",
+        prepare,
+        SIZES,
+        on_table(lambda d, c: ea.kaplan_meier(d, group="group", **OUTCOME).table.statistic.iloc[-1]),
+        "curves",
+    ),
+    Case("cutoff_scan, maxstat", "maxstat condMC", prepare, SCAN_SIZES, scan("maxstat"), "maxstat_statistic"),
+    Case("cutoff_scan, logrank", "maxstat condMC", prepare, SCAN_SIZES, scan("logrank"), "maxstat_events"),
+    Case("cutoff_scan, adjusted", "maxstat condMC", prepare, SCAN_SIZES, scan("adjusted"), "maxstat_events"),
+    Case(
+        "cutoff_scan, the paper's rule",
+        "lifelines loop",
+        prepare,
+        {"usual": SCAN_SIZES["small"]},
+        on_table(paper_rule),
+        on_table(lifelines_loop),
+    ),
+]
