@@ -1,9 +1,11 @@
 """Quick versions of the calibration study. The bands are wide because the runs are few."""
 
 import pytest
-from calibration import groups, rates, survival
+from calibration import cells, groups, rates, survival
 
-RECIPES = {f"{recipe.topic}: {recipe.name}": recipe for module in (groups, survival) for recipe in module.RECIPES}
+RECIPES = {
+    f"{recipe.topic}: {recipe.name}": recipe for module in (groups, survival, cells) for recipe in module.RECIPES
+}
 
 
 @pytest.mark.parametrize(
@@ -18,6 +20,9 @@ RECIPES = {f"{recipe.topic}: {recipe.name}": recipe for module in (groups, survi
         "stability: ages and noise differ, small cohorts",
         "cutoff: confounded by age, n = 70",
         "cutoff: curved hazard, n = 200",
+        "ancova: subtypes differ in age",
+        "ancova: empty cells",
+        "association: illness rises with age",
         "cox: age and eight cohorts",
     ],
 )
@@ -29,6 +34,7 @@ def test_defaults_keep_their_error_rate(name):
     ("name", "measure", "least"),
     [
         ("bias: age gap 10", "shift", 80),
+        ("ancova: subtypes differ in age", "partial_eta2", 40),
         ("stability: ages differ", "intercept", 90),
         ("cutoff: noise, n = 200", "smallest p", 22),
     ],

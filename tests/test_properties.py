@@ -25,6 +25,18 @@ ANALYSES = {
         {"cohort": "cohort"},
         ["overall", "slope"],
     ),
+    "ancova": (
+        ea.ancova,
+        {"factor": "group", "fractions": ["epi", "fib", "ic"], "cohort": "cohort"},
+        ["partial_eta2", "shift"],
+    ),
+    "ancova, paper": (
+        partial(ea.ancova, method="anova"),
+        {"factor": "group", "fractions": ["epi", "fib"]},
+        ["partial_eta2"],
+    ),
+    "associate": (ea.associate, {"variables": ["marker", "ill"], "covariates": "group"}, ["slope", "odds_ratio"]),
+    "reliability": (ea.reliability, {"subject": "subject"}, ["icc", "icc_acceleration", "median_abs_difference"]),
     "cox": (
         ea.cox,
         {"time": "time", "event": "event", "cohort": "cohort", "covariates": "group"},

@@ -8,7 +8,7 @@ import sys
 import zlib
 
 import pandas as pd
-from calibration import groups, rates, survival
+from calibration import cells, groups, rates, survival
 from joblib import Parallel, delayed
 
 HIGHEST_RATE = 7.5
@@ -35,7 +35,7 @@ def main():
     parser.add_argument("words", nargs="*")
     parser.add_argument("--runs", type=int, default=2000)
     arguments = parser.parse_args()
-    recipes = [*groups.RECIPES, *survival.RECIPES]
+    recipes = [*groups.RECIPES, *survival.RECIPES, *cells.RECIPES]
     recipes = [
         r for r in recipes if not arguments.words or any(word in f"{r.topic}: {r.name}" for word in arguments.words)
     ]

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from checks import predictions, survival
+from checks import cells, predictions, survival
 
-MODULES = [predictions, survival]
+MODULES = [predictions, survival, cells]
 
 
 def agrees(got, expected) -> bool:

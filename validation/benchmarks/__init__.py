@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MODULES = ["predictions", "survival"]
+MODULES = ["predictions", "survival", "cells"]
 
 
 def scaled_difference(ours, theirs):

@@ -15,12 +15,17 @@ store(over_grid(options_grid(age = names(age_term), strata = both, weighted = bo
   linear <- fit("eaa")
   d$curve <- residuals(lm(spline(d$eaa) ~ d$eaa))[, 1:2]
   curved <- fit(c("curve", "eaa"))
-  wald <- coef(curved)[1:2] %*% solve(vcov(curved)[1:2, 1:2], coef(curved)[1:2])
+  at_linear <- coxph(Surv(time, event) ~ curved$x + strata(if (o$strata) cohort else 0 * age), d, weights = w, robust = FALSE,
+    init = c(0, 0, coef(linear)), iter.max = 0)
+  information <- solve(vcov(at_linear))
+  u <- rowsum(d$w * resid(at_linear, "score", weighted = FALSE), d$unit)
+  efficient <- u[, 1:2] - u[, -(1:2), drop = FALSE] %*% solve(information[-(1:2), -(1:2)], information[-(1:2), 1:2])
+  score <- colSums(efficient) %*% solve(crossprod(efficient), colSums(efficient))
   data.frame(
     hazard_ratio = exp(coef(linear)[1]), std_error = sqrt(vcov(linear)[1, 1]),
     concordance_gain = linear$concordance[["concordance"]] - fit(NULL)$concordance[["concordance"]],
     proportional_hazards = if (robust) NA else cox.zph(linear)$table[1, "chisq"],
-    non_linearity = if (robust) wald else 2 * (curved$loglik[2] - linear$loglik[2])
+    non_linearity = if (robust) score else 2 * (curved$loglik[2] - linear$loglik[2])
   )
 }), "cox")
 

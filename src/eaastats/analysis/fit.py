@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from eaastats.core.design import Design
 from eaastats.core.errors import listed
@@ -34,14 +35,12 @@ class Outcome:
     exact: Array
 
 
-class RobustFit:
-    """One design with its robust covariance, ready for any outcomes."""
+class Fit:
+    """One design with classical errors, ready for any outcomes."""
 
     def __init__(self, part: Part, design: Design, confidence_level: float) -> None:
         self.part, self.design, self.confidence_level = part, design, confidence_level
         self.model = LinearModel(design.matrix(), part.weights)
-        self.sandwich = Sandwich(self.model, part.clusters)
-        self._df: dict[bytes, float] = {}
 
     def outcome(self, values: Array) -> Outcome:
         residuals = self.model.residuals(values)
@@ -52,13 +51,7 @@ class RobustFit:
             return {"note": NO_RESIDUAL_DF}
         if not self.model.estimable(contrast):
             return {"note": CONFOUNDED}
-        hypothesis = Hypothesis(self.sandwich, contrast[None])
-        estimate = hypothesis.estimates(outcome.values)[:, 0]
-        if hypothesis.visible_share < LEAST_VISIBLE_SHARE:
-            return {"estimate": estimate, "note": HIDDEN_VARIANCE}
-        std_error = np.sqrt(hypothesis.covariance(outcome.residuals)[:, 0, 0])
-        fields = t_fields(estimate, std_error, self._known_df(contrast, hypothesis), self.confidence_level)
-        return withheld(fields, outcome.exact, EXACT_FIT, keep=("estimate",))
+        return withheld(self._t_test(contrast, outcome), outcome.exact, EXACT_FIT, keep=("estimate",))
 
     def joint(self, contrasts: Array, outcome: Outcome) -> Fields:
         """The F test that all estimable combinations of `contrasts` are zero."""
@@ -67,15 +60,52 @@ class RobustFit:
         testable = self.model.testable(contrasts)
         if not len(testable):
             return {"note": CONFOUNDED}
-        hypothesis = Hypothesis(self.sandwich, testable)
+        return withheld(self._f_test(testable, outcome), outcome.exact, EXACT_FIT)
+
+    def explained(self, contrasts: Array, outcome: Outcome) -> Array:
+        """The sum of squares lost by the nested model in which `contrasts` are zero: Type II."""
+        directions = np.linalg.qr((self.model.influence(self.model.testable(contrasts)) @ self.model.basis.T).T)[0]
+        return np.square(outcome.values @ self.model.weighted_basis.T @ directions).sum(axis=1)
+
+    def rss(self, outcome: Outcome) -> Array:
+        return np.maximum(self.model.inner(outcome.residuals, outcome.residuals), 1e-300)
+
+    def _t_test(self, contrast: Array, outcome: Outcome) -> Fields:
+        influence = self.model.influence(contrast)
+        std_error = np.sqrt(self.rss(outcome) / self.model.df * (influence @ influence))
+        return t_fields(outcome.values @ influence, std_error, self.model.df, self.confidence_level)
+
+    def _f_test(self, contrasts: Array, outcome: Outcome) -> Fields:
+        df, df2 = len(contrasts), self.model.df
+        statistic = self.explained(contrasts, outcome) / df / (self.rss(outcome) / df2)
+        return {"statistic": statistic, "df": df, "df2": df2, "p_value": special.fdtrc(df, df2, statistic)}
+
+
+class RobustFit(Fit):
+    """The same with HC2 or CR2 errors and their small-sample degrees of freedom."""
+
+    def __init__(self, part: Part, design: Design, confidence_level: float) -> None:
+        super().__init__(part, design, confidence_level)
+        self.sandwich = Sandwich(self.model, part.clusters)
+        self._df: dict[bytes, float] = {}
+
+    def _t_test(self, contrast: Array, outcome: Outcome) -> Fields:
+        hypothesis = Hypothesis(self.sandwich, contrast[None])
+        estimate = hypothesis.estimates(outcome.values)[:, 0]
+        if hypothesis.visible_share < LEAST_VISIBLE_SHARE:
+            return {"estimate": estimate, "note": HIDDEN_VARIANCE}
+        std_error = np.sqrt(hypothesis.covariance(outcome.residuals)[:, 0, 0])
+        return t_fields(estimate, std_error, self._known_df(contrast, hypothesis), self.confidence_level)
+
+    def _f_test(self, contrasts: Array, outcome: Outcome) -> Fields:
+        hypothesis = Hypothesis(self.sandwich, contrasts)
         if hypothesis.visible_share < LEAST_VISIBLE_SHARE:
             return {"note": HIDDEN_VARIANCE}
         df = self._known_df(contrasts, hypothesis)
         if df <= 0:
             return {"note": "no test: too few independent samples for so many contrasts"}
         statistic, p_value = hypothesis.f_test(outcome.values, outcome.residuals, df)
-        fields = {"statistic": statistic, "df": hypothesis.size, "df2": df, "p_value": p_value}
-        return withheld(fields, outcome.exact, EXACT_FIT)
+        return {"statistic": statistic, "df": hypothesis.size, "df2": df, "p_value": p_value}
 
     def _known_df(self, contrasts: Array, hypothesis: Hypothesis) -> float:
         """The degrees of freedom depend on the design alone, so outcomes share them."""
@@ -94,7 +124,7 @@ class LevelComparison:
 
     def __init__(
         self,
-        fit: RobustFit,
+        fit: Fit,
         groups: Levels,
         columns: Array,
         outcome: Outcome,

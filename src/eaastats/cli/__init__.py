@@ -8,10 +8,12 @@ import typer
 
 from eaastats import __version__
 from eaastats.cli.audit import audit
+from eaastats.cli.methylation import deconvolve
 from eaastats.core.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(audit)
+for command in (audit, deconvolve):
+    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -16,10 +16,12 @@ EXAMPLE: dict[str, Any] = {
     "cohort": "cohort",
     "by": "tissue",
     "reference": {"tissue": ["healthy"]},
+    "factor": "subtype",
+    "fractions": ["Epi", "Fib", "IC"],
     "time": "years",
     "event": "died",
 }
-LISTS = ("clocks", "groups", "covariates", "categorical")
+LISTS = ("clocks", "groups", "covariates", "categorical", "fractions", "variables")
 
 
 def audit(
@@ -37,6 +39,9 @@ def audit(
     against: Annotated[str | None, column("Compare clocks with this one; by default every pair.")] = None,
     cohort: Annotated[str | None, column("Study or batch: adjusted for, and tested for stability.")] = None,
     reference: Annotated[list[str] | None, pairs("The reference rows, such as tissue=healthy.")] = None,
+    factor: Annotated[str | None, column("The grouping for the ANCOVA; by default the first.")] = None,
+    fractions: Annotated[list[str] | None, columns("Cell fractions; adds the ANCOVA.")] = None,
+    variables: Annotated[list[str] | None, columns("Numeric or binary variables to relate to acceleration.")] = None,
     time: Annotated[str | None, column("Follow-up; adds Cox models and a cutoff scan.")] = None,
     event: Annotated[str | None, column("1 for an event, 0 for censored.")] = None,
     event_value: Annotated[list[str] | None, Option(help="What marks an event, if not 1.", metavar="VALUE")] = None,

@@ -1,11 +1,16 @@
 """Options that several commands share, and how their text is read."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from eaastats.core.errors import InputError
+
+Betas = Annotated[Path, typer.Argument(help="The methylation matrix, either way round.", metavar="BETAS")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
+Scale = Annotated[str, typer.Option(help="What the matrix holds: beta, m, percent or centred.")]
 
 
 def column(text: str) -> Any:
@@ -44,3 +49,12 @@ def selection(values: list[str] | None, option: str) -> dict[str, list[str]] | N
     for name, level in split_pairs(values, option):
         chosen.setdefault(name, []).append(level)
     return chosen or None
+
+
+def write_table(frame: Any, output: Path, inputs: Iterable[Path]) -> None:
+    """A CSV with the index as its first column."""
+    from eaastats.io.writing import csv_bytes, write_whole
+
+    if output.exists() and any(output.samefile(path) for path in inputs):
+        raise InputError(f"{output} is one of the inputs; choose another name with -o.")
+    write_whole(output, csv_bytes(frame.reset_index()))

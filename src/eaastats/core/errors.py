@@ -1,5 +1,7 @@
 """The error and the warning that users meet."""
 
+import inspect
+import traceback
 import warnings
 from collections.abc import Iterable
 
@@ -13,7 +15,13 @@ class DataWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=3)
+    """Point at the caller's own line, however deep in the package this is."""
+    package, outside = __name__.partition(".")[0], 1
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if not frame.f_globals.get("__name__", "").startswith(package):
+            break
+        outside += 1
+    warnings.warn(message, DataWarning, stacklevel=outside)
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -226,13 +226,19 @@ class Part:
     def note(self, text: str) -> None:
         self.study.note(f"{text}{'' if self.by is None else f' (in {self.by})'}.")
 
+    def terms(self, cohort: bool = True) -> dict[Column, Variable]:
+        """What every model adjusts for, by column."""
+        study = self.study
+        terms: dict[Column, Variable] = {} if self.age_columns is None else {study.age_name: self.age_columns}
+        terms |= {name: values for name, values in self.covariates.items() if name not in terms}
+        if cohort and study.cohort is not None:
+            terms[study.cohort_name] = study.cohort[self.rows]
+        return terms
+
     def adjustment(self, cohort: bool = True) -> Design:
-        """The terms that every model adjusts for."""
         design = Design(len(self.rows))
-        cohorts = self.study.cohort[self.rows] if cohort and self.study.cohort is not None else None
-        for term in (self.age_columns, *self.covariates.values(), cohorts):
-            if term is not None:
-                design.add(term)
+        for term in self.terms(cohort).values():
+            design.add(term)
         return design
 
     def independent_sizes(self, groups: Levels) -> Array:

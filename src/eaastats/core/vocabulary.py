@@ -14,6 +14,9 @@ MEASURES = {
     "abs_error": "Absolute error",
     "hazard_ratio_per_sd": "Hazard ratio per SD",
     "non_linearity": "Non-linearity",
+    "partial_eta2": "Partial eta squared",
+    "icc": "ICC",
+    "icc_acceleration": "ICC of acceleration",
     "logrank": "Log-rank test",
 }
 
@@ -28,6 +31,11 @@ HEADINGS = MEASURES | {
     "naive_p_value": "Uncorrected p",
     "lausen_1992_p_value": "p (1992)",
     "lausen_1994_p_value": "p (1994)",
+    "within_sd": "SD within subjects",
+    "std_error_with": "SE with",
+    "std_error_without": "SE without",
+    "p_value_with": "p with",
+    "p_value_without": "p without",
     "family_size": "Tests in family",
     "n": "n",
     "n_level": "n (level)",

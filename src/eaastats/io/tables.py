@@ -24,6 +24,7 @@ from eaastats.io.layout import LINES_INSPECTED, column_names, find_header, find_
 
 FilePath = str | PathLike[str]
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 MOST_BYTES = 2**31
 UNIT = re.compile(r"[(\[]\D[^)\]]*[)\]]|y|yrs?|years?|months?|days?|kg|cm|mm|%|kg/m\W?[2²]|units?|-", re.IGNORECASE)
@@ -48,7 +49,7 @@ def read_table(path: FilePath, *, sheet: str | None = None) -> pd.DataFrame:
             table = _read_workbook(path, sheet)
         elif sheet is not None:
             raise InputError("Only a workbook has sheets.")
-        elif path.suffix.lower() in (".parquet", ".pq"):
+        elif path.suffix.lower() in PARQUET:
             table = pd.read_parquet(path)
             table = table if isinstance(table.index, pd.RangeIndex) else table.reset_index()
         else:
@@ -64,7 +65,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
+        raise InputError(str(error) if str(error).startswith(path.name) else f"{path.name}: {error}") from None
     except (EOFError, zlib.error) as error:
         raise InputError(f"{path.name} is truncated or damaged: {error}.") from error
     except (OSError, ValueError, pa.ArrowException, python_calamine.CalamineError) as error:

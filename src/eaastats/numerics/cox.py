@@ -5,14 +5,13 @@ dropped. The pass over the risk sets is sequential, so it is compiled.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numba
 import numpy as np
 
 from eaastats.numerics import Array
-
-MOST_STEPS = 60
-TOLERANCE = 1e-11
+from eaastats.numerics.newton import TOLERANCE, Maximum, cluster_totals, maximise
 
 
 class RiskSets:
@@ -64,9 +63,9 @@ class Likelihood:
         hazard, share, mean, exposure = _risk_pass(
             x, risk, sets.weights, sets.event, scale, sets.bounds, sets.opens_stratum
         )
-        dead, exposed = sets.weights * scale, sets.weights * risk * exposure
         terms, events = hazard[1] * scale, np.flatnonzero(sets.event)
         with np.errstate(all="ignore"):
+            dead, exposed = sets.weights * scale, sets.weights * risk * exposure
             value = sets.weights[events] @ eta[events] - hazard[1, events] @ np.log(hazard[2, events])
             information = (x.T * exposed) @ x - (mean.T * terms) @ mean
             return cls(sets, x, beta, risk, value, (dead - exposed) @ x, information, hazard[0], share, mean)
@@ -87,69 +86,38 @@ class Likelihood:
         return sets.event - self.risk * sets.earlier_totals(sets.event * first)
 
 
-@dataclass(frozen=True)
-class CoxFit:
-    """`settled` says for each coefficient whether it is finite: under separation the likelihood rises for ever."""
-
-    likelihood: Likelihood
-    inverse: Array
-    settled: Array
-
-    @property
-    def beta(self) -> Array:
-        return self.likelihood.beta
-
-    def covariance(self, clusters: Array | None) -> Array:
-        """The inverse information, or the sandwich over `clusters`."""
-        if clusters is None:
-            return self.inverse
-        influence = _cluster_totals(self.likelihood.score_residuals(), clusters) @ self.inverse
-        return influence.T @ influence
-
-    def proportionality(self, clusters: Array | None) -> float:
-        """Chi-square of the score test that the last coefficient is constant in Kaplan-Meier time, as in cox.zph."""
-        fit = self.likelihood
-        scaled = _failure_before(fit.sets)
-        scaled -= scaled[fit.sets.event > 0].mean()
-        once, twice = (Likelihood.at(fit.sets, fit.x, fit.beta, weights) for weights in (scaled, scaled**2))
-        projection = self.inverse @ once.information[-1]
-        variance = twice.information[-1, -1] - once.information[-1] @ projection
-        if variance <= 1e-10 * fit.information[-1, -1]:
-            return np.nan
-        if clusters is not None:
-            efficient = fit.score_residuals(scaled)[:, -1:] - fit.score_residuals() @ projection[:, None]
-            variance = np.square(_cluster_totals(efficient, clusters)).sum()
-        return float(once.score[-1] ** 2 / variance)
+CoxFit = Maximum[Likelihood]
 
 
 def fit_cox(
     sets: RiskSets, x: Array, start: Array | None = None, ridge: Array | float = 0.0, tolerance: float = TOLERANCE
 ) -> CoxFit:
-    """Newton's method with step halving. The columns of `x` (rows x columns) should be of about unit size."""
-    x = np.ascontiguousarray(x)
-    beta = np.zeros(x.shape[1])
-    beta[: 0 if start is None else len(start)] = () if start is None else start
-    prior = np.diag(np.broadcast_to(ridge, beta.shape) + 1e-12)
+    return maximise(partial(Likelihood.at, sets, np.ascontiguousarray(x)), x.shape[1], start, ridge, tolerance)
 
-    def objective(point: Likelihood) -> float:
-        return point.value - point.beta @ prior @ point.beta / 2 if np.isfinite(point.information).all() else np.nan
 
-    current = Likelihood.at(sets, x, beta)
-    if np.isnan(objective(current)):
-        current = Likelihood.at(sets, x, 0 * beta)
-    for _ in range(MOST_STEPS):
-        gradient = current.score - prior @ current.beta
-        inverse = _inverse(current.information + prior)
-        step = inverse @ gradient
-        if gradient @ step <= tolerance:
-            # A coefficient on its way to infinity still takes full steps when the likelihood has stopped rising.
-            return CoxFit(current, inverse, (np.abs(step) < 1e-3 + 100 * tolerance) & (np.diag(inverse) < 1e6))
-        floor = objective(current) - 1e-12 * abs(current.value)
-        trials = (Likelihood.at(sets, x, current.beta + step / 2**halving) for halving in range(20))
-        if (better := next((trial for trial in trials if objective(trial) >= floor), None)) is None:
-            break
-        current = better
-    return CoxFit(current, inverse, np.zeros(len(beta), bool))
+def proportionality(maximum: CoxFit, clusters: Array | None) -> float:
+    """Chi-square of the score test that the last coefficient is constant in Kaplan-Meier time, as in cox.zph."""
+    fit = maximum.likelihood
+    scaled = _failure_before(fit.sets)
+    scaled -= scaled[fit.sets.event > 0].mean()
+    once, twice = (Likelihood.at(fit.sets, fit.x, fit.beta, weights) for weights in (scaled, scaled**2))
+    projection = maximum.inverse @ once.information[-1]
+    variance = twice.information[-1, -1] - once.information[-1] @ projection
+    if variance <= 1e-10 * fit.information[-1, -1]:
+        return np.nan
+    if clusters is not None:
+        efficient = fit.score_residuals(scaled)[:, -1:] - fit.score_residuals() @ projection[:, None]
+        variance = np.square(cluster_totals(efficient, clusters)).sum()
+    return float(once.score[-1] ** 2 / variance)
+
+
+def robust_score_test(maximum: CoxFit, extra: Array, clusters: Array) -> float:
+    """Chi-square for adding the `extra` columns. With few clusters it keeps its level where the Wald test does not."""
+    fit, width = maximum.likelihood, len(maximum.beta)
+    wider = Likelihood.at(fit.sets, np.hstack([fit.x, extra]), np.append(fit.beta, np.zeros(extra.shape[1])))
+    residuals = cluster_totals(wider.score_residuals(), clusters)
+    efficient = residuals[:, width:] - residuals[:, :width] @ maximum.inverse @ wider.information[:width, width:]
+    return float(wider.score[width:] @ np.linalg.pinv(efficient.T @ efficient) @ wider.score[width:])
 
 
 def concordance(sets: RiskSets, risk: Array) -> float:
@@ -157,15 +125,6 @@ def concordance(sets: RiskSets, risk: Array) -> float:
     ranks = np.unique((risk / max(np.abs(risk).max(), 1e-300)).round(11), return_inverse=True)[1]
     agreeing, pairs = _count_pairs(ranks + 1, sets.weights, sets.event, sets.bounds, sets.opens_stratum)
     return agreeing / pairs if pairs else np.nan
-
-
-def _inverse(information: Array) -> Array:
-    values, vectors = np.linalg.eigh(information)
-    return vectors / np.maximum(values, 1e-12) @ vectors.T
-
-
-def _cluster_totals(values: Array, clusters: Array) -> Array:
-    return np.column_stack([np.bincount(clusters, column) for column in values.T])
 
 
 def _failure_before(sets: RiskSets) -> Array:

@@ -1,5 +1,8 @@
 from .ages import predicted_against_age as predicted_against_age
 from .ages import reference_lines as reference_lines
+from .cells import adjusted_means as adjusted_means
+from .cells import bland_altman as bland_altman
+from .cells import composition as composition
 from .intervals import acceleration_by_group as acceleration_by_group
 from .intervals import forest as forest
 from .survival import bootstrap_cutoffs as bootstrap_cutoffs

@@ -8,9 +8,7 @@ from eaastats.core.columns import ages, numbers
 from eaastats.core.levels import levels
 from eaastats.core.options import MOST_COHORTS, Column
 from eaastats.core.result import Result
-from eaastats.plots.style import DASHES, GUIDE, axes, detail, label, legend, only, series
-
-MOST_POINTS = 5_000
+from eaastats.plots.style import DASHES, GUIDE, MOST_POINTS, axes, detail, label, legend, only, series
 
 
 def predicted_against_age(

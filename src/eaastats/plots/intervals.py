@@ -44,11 +44,11 @@ def forest(
     rows, places = every.loc[every.index.intersection(rows.index)], sorted(every.level.unique())
     several_baselines = "baseline" in every and every.baseline.nunique() > 1
     groups = list(rows.groupby([key for key in ("level", "baseline") if key in rows], sort=False, dropna=False))
-    for y, (key, group) in zip(_rows(ax, names, len(groups)), groups, strict=True):
+    for y, (key, group) in zip(dodged_rows(ax, names, len(groups)), groups, strict=True):
         group = group.set_index("clock").reindex(names)
         style = series(places.index(key[0]))
         text = " against ".join(map(label, key if several_baselines else key[:1])) if key[0] else ""
-        _spans(ax, y, group.conf_low, group.conf_high, style["color"], 1.2)
+        spans(ax, y, group.conf_low, group.conf_high, style["color"], 1.2)
         ax.plot(group.estimate, y, linestyle="", markersize=4, label=text, **style)
     ax.axvline(int(measure in RATIOS), **GUIDE)
     if measure in RATIOS and rows.estimate.notna().any():
@@ -68,11 +68,11 @@ def acceleration_by_group(eaa: pd.DataFrame | pd.Series, groups: pd.Series, *, a
     if not eaa.index.equals(groups.index):
         raise InputError("The accelerations and the groups must have the same index.")
     found = as_levels(groups, MOST_GROUP_LEVELS)
-    for code, y in enumerate(_rows(ax, list(eaa), len(found.names))):
+    for code, y in enumerate(dodged_rows(ax, list(eaa), len(found.names))):
         low, lower, median, upper, high = eaa[found.codes == code].quantile([0.05, 0.25, 0.5, 0.75, 0.95]).to_numpy()
         style = series(code)
-        _spans(ax, y, low, high, style["color"], 0.7)
-        _spans(ax, y, lower, upper, style["color"], 2.8)
+        spans(ax, y, low, high, style["color"], 0.7)
+        spans(ax, y, lower, upper, style["color"], 2.8)
         ax.plot(
             median, y, linestyle="", markersize=4.5, markerfacecolor="white", label=label(found.names[code]), **style
         )
@@ -82,7 +82,7 @@ def acceleration_by_group(eaa: pd.DataFrame | pd.Series, groups: pd.Series, *, a
     return ax
 
 
-def _rows(ax: Axes, names: Sequence[Column], count: int) -> Array:
+def dodged_rows(ax: Axes, names: Sequence[Column], count: int) -> Array:
     """Label a row per name, and return the heights of `count` series within them."""
     ax.set_yticks(range(len(names)), [label(name) for name in names])
     ax.tick_params(axis="y", length=0)
@@ -92,7 +92,7 @@ def _rows(ax: Axes, names: Sequence[Column], count: int) -> Array:
     return np.arange(len(names)) + 0.8 * ((np.arange(count)[:, None] + 0.5) / max(count, 1) - 0.5)
 
 
-def _spans(ax: Axes, y: Array, low: Array, high: Array, colour: str, width: float) -> None:
+def spans(ax: Axes, y: Array, low: Array, high: Array, colour: str, width: float) -> None:
     gaps = np.full(len(y), np.nan)
     ax.plot(
         np.column_stack([low, high, gaps]).ravel(), y.repeat(3), color=colour, linewidth=width, solid_capstyle="butt"

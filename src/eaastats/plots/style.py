@@ -15,6 +15,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
 DASHES = ("-", "--", "-.", ":")
 GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "zorder": 0}
 LONGEST_LABEL = 36
+MOST_POINTS = 5_000
 MOST_LEGEND_ENTRIES = 20
 
 

@@ -9,9 +9,12 @@ import pandas as pd
 
 from eaastats.analysis.acceleration import ACCELERATIONS, age_acceleration
 from eaastats.analysis.accuracy import accuracy
+from eaastats.analysis.ancova import ancova
+from eaastats.analysis.association import associate
 from eaastats.analysis.bias import bias_test
 from eaastats.analysis.comparison import compare_clocks
 from eaastats.analysis.obesity import obesity
+from eaastats.analysis.reliability import reliability
 from eaastats.analysis.stability import reference_stability
 from eaastats.core.columns import resolve
 from eaastats.core.errors import DataWarning, InputError, listed
@@ -38,6 +41,9 @@ def audit(
     margin: float | None = None,
     against: Column = None,
     reference: Selection | None = None,
+    factor: Column = None,
+    fractions: Columns = (),
+    variables: Columns = (),
     time: Column = None,
     event: Column = None,
     event_value: Any = None,
@@ -61,8 +67,10 @@ def audit(
 ) -> Supplement:
     """Run every analysis that the named columns allow, and return them as a supplement.
 
-    Accuracy is always measured. `groups` or `bmi` adds the bias tests, `cohort` the stability test, and `time` with
-    `event` the Cox models and the cutoff scan. The other keywords go to the analyses that take them.
+    Accuracy is always measured. `groups` or `bmi` adds the bias tests, `cohort` the stability test, `factor` or
+    `fractions` the ANCOVA (by default of the first grouping), `variables` the associations, a `subject` with repeated
+    samples the reliability, and `time` with `event` the Cox models and the cutoff scan. The other
+    keywords go to the analyses that take them.
 
     Parameters
     ----------
@@ -108,6 +116,13 @@ class _Audit:
         self.data, self.options = data, options
         self.study = self.call(Study)
         options["clocks"], options["kinds"] = list(self.study.values), self.study.kinds
+        compared = self.study.resolve([*options["groups"], *as_list(options["factor"]), *as_list(options["variables"])])
+        for name in set(self.study.resolve(options["baseline"])) - set(compared):
+            raise InputError(f"baseline names {name!r}, which is not among the groups, the factor or the variables.")
+        if as_list(options["fractions"]) and options["factor"] is None:
+            if not options["groups"]:
+                raise InputError("Cell fractions adjust a comparison of groups; name it with factor.")
+            options["factor"] = options["groups"][0]
         self.supplement = Supplement(title="Audit of epigenetic clocks")
 
     def call(self, function: Callable[..., Any], without: Iterable[str] = (), **own: Any) -> Any:
@@ -133,13 +148,32 @@ class _Audit:
         if len(ages) > 1:
             self.add(compare_clocks, "mannwhitney", clocks=ages)
         if options["groups"]:
-            self.add(bias_test, "mannwhitney")
+            self.add(bias_test, "mannwhitney", baseline=self._baselines(options["groups"]))
         if options["cohort"] is not None:
             self.add(reference_stability, "anova", cohort=options["cohort"])
+        if options["factor"] is not None:
+            self.add(ancova, "anova", baseline=self._baselines([options["factor"]]))
+        if as_list(options["variables"]):
+            self.add(associate, "pearson", baseline=self._baselines(options["variables"]))
+        if self._has_replicates():
+            self.add(reliability)
         if options["time"] is not None:
             self._add_survival()
         self._add_samples()
         return supplement
+
+    def _baselines(self, columns: Columns) -> dict[Column, object]:
+        own = self.study.resolve(columns)
+        return {
+            name: level for name, level in (self.options["baseline"] or {}).items() if resolve(self.data, name) in own
+        }
+
+    def _has_replicates(self) -> bool:
+        study = self.study
+        if study.subject is None:
+            return False
+        samples = pd.DataFrame({"subject": study.subject.codes, "by": 0 if study.by is None else study.by.codes})
+        return bool(samples[samples.subject >= 0].duplicated().any())
 
     def _add_survival(self) -> None:
         options, add = self.options, self.supplement.add
@@ -195,7 +229,19 @@ class _Audit:
 
 def _unaided(data: pd.DataFrame, options: Mapping[str, Any]) -> dict[Column, Any]:
     """The clocks among the columns that have no other role."""
-    roles = ("groups", "bmi", "by", "covariates", "cohort", "subject", "cluster", "weights", "time", "event")
+    roles: tuple[str, ...] = (
+        "groups",
+        "bmi",
+        "by",
+        "covariates",
+        "cohort",
+        "subject",
+        "cluster",
+        "weights",
+        "time",
+        "event",
+    )
+    roles += ("factor", "fractions", "variables")
     taken = {resolve(data, name) for role in roles for name in as_list(options[role])} - {resolve(data, options["age"])}
     found = find_clocks(data.drop(columns=list(taken)), age=options["age"])
     if not found:

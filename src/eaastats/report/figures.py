@@ -19,6 +19,15 @@ from eaastats.survival.curves import kaplan_meier
 PANELS_ACROSS = 3
 MOST_SUBSETS_DRAWN = 12
 MOST_LINES_HIGH = 500
+MOST_PANELS = 60
+PANEL_PER_CLOCK: dict[str, tuple[Callable[..., Axes], str]] = {
+    "lines": (
+        plots.reference_lines,
+        "Each reference's line of the clock on age, over its own ages, beside the grey identity line",
+    ),
+    "means": (plots.adjusted_means, "Mean age acceleration of each level, with its interval"),
+    "agreement": (plots.bland_altman, "Differences between replicates, with the limits of agreement"),
+}
 
 
 def figures_of(result: Result, key: str) -> Iterator[Figure]:
@@ -39,13 +48,23 @@ def figures_of(result: Result, key: str) -> Iterator[Figure]:
     if "curves" in result.details:
         draw = partial(small_multiples, list(_subsets(result.details["curves"])), partial(_curves, result))
         yield Figure(key, "Kaplan-Meier curves, with their intervals and the numbers at risk", draw)
-    if "lines" in result.details:
-        for by, lines in _subsets(result.details["lines"]).items():
-            draw = partial(small_multiples, list(lines.clock.unique()), partial(plots.reference_lines, result, by=by))
-            caption = (
-                f"Each reference's line of the clock on age{_within(by)}, over its own ages. Grey is the identity line"
+    if "composition" in result.details:
+        for by, means in _subsets(result.details["composition"]).items():
+            draw = partial(
+                small_multiples,
+                [by],
+                lambda by, ax: plots.composition(result, by=by, ax=ax),
+                list(means.level.unique()),
             )
-            yield Figure(f"{key}_lines", caption, draw)
+            yield Figure(f"{key}_composition", f"Mean cell composition of each level{_within(by)}", draw)
+    for name, (plot, caption) in PANEL_PER_CLOCK.items():
+        for by, rows in _subsets(result.details[name]).items() if name in result.details else ():
+            row_labels = list(rows.level.unique()) if "level" in rows else []
+            if len(row_labels) <= MOST_LEGEND_ENTRIES:
+                draw = partial(
+                    small_multiples, list(rows.clock.unique())[:MOST_PANELS], partial(plot, result, by=by), row_labels
+                )
+                yield Figure(f"{key}_{name}", f"{caption}{_within(by)}", draw)
 
 
 def sample_figures(
@@ -54,7 +73,9 @@ def sample_figures(
     """The figures that show the samples themselves."""
     clocks = [name for name in eaa if eaa[name].notna().any()]
     if ages := [name for name in clocks if kinds[name] == "age"]:
-        draw = partial(small_multiples, ages, partial(plots.predicted_against_age, data, age=age, group=by))
+        draw = partial(
+            small_multiples, ages[:MOST_PANELS], partial(plots.predicted_against_age, data, age=age, group=by)
+        )
         yield Figure("predicted_against_age", "Predicted against chronological age, with the identity line", draw)
     scaled = eaa / [eaa[name].std() if kinds[name] == "score" else 1 for name in eaa]
     subsets = (

@@ -82,10 +82,11 @@ class Sheet:
         return self.canvas
 
 
-def small_multiples(items: Sequence[object], draw: Callable[..., object]) -> Canvas:
+def small_multiples(items: Sequence[object], draw: Callable[..., object], row_labels: Sequence[object] = ()) -> Canvas:
     """A panel for each item, drawn by `draw(item, ax=ax)`."""
     columns = min(len(items), 3 if len(items) in (3, 5, 6, 9) else 4)
-    sheet = Sheet([{1: 3.2, 2: 2.4, 3: 1.7}.get(columns, 1.25)] * -(-len(items) // columns), columns)
+    height = 0.25 * len(row_labels) + 0.2 if row_labels else {1: 3.2, 2: 2.4, 3: 1.7}.get(columns, 1.25)
+    sheet = Sheet([height] * -(-len(items) // columns), columns, row_labels)
     for place, item in enumerate(items):
         draw(item, ax=sheet.panel(*divmod(place, columns)))
     return sheet.finish()

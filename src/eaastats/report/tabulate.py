@@ -19,6 +19,10 @@ SPLITS: dict[str, dict[str, tuple[str, ...]]] = {
         "Shift that could have been detected": ("detectable_shift",),
         "Equivalence of groups within the margin, with the intervals of two one-sided tests": ("equivalence",),
     },
+    "ancova": {
+        "ANCOVA: each term's partial eta squared and Type II test": ("partial_eta2",),
+        "ANCOVA: shift between each pair of levels": ("shift",),
+    },
     "cox": {
         "Cox models: hazard ratio per {unit} of acceleration": ("hazard_ratio",),
         "Cox models: hazard ratio per SD of acceleration": ("hazard_ratio_per_sd",),
@@ -30,7 +34,7 @@ SPLITS: dict[str, dict[str, tuple[str, ...]]] = {
     },
 }
 LONG_DETAILS = ("transfer", "scan", "bootstrap", "curves")
-PER_SAMPLE_DETAILS = ("groups",)
+PER_SAMPLE_DETAILS = ("groups", "pairs")
 
 
 def tables_of(result: Result, key: str) -> Iterator[Table]:
@@ -46,7 +50,7 @@ def tables_of(result: Result, key: str) -> Iterator[Table]:
             yield Table(
                 name,
                 caption.replace("{unit}", result.unit),
-                _readable(rows),
+                _readable(rows, result.name in SPLITS),
                 (result.methods, _sizes(rows)),
                 confidence_level=level,
             )
@@ -91,9 +95,9 @@ def _one_row_per_clock(table: pd.DataFrame) -> pd.DataFrame:
     return wide.reindex(columns=table.measure.unique()).reset_index().rename_axis(columns=None)
 
 
-def _readable(rows: pd.DataFrame) -> pd.DataFrame:
+def _readable(rows: pd.DataFrame, split: bool) -> pd.DataFrame:
     rows = rows.drop(columns=[column for column in rows if _is_empty(rows[column])])
-    if rows.measure.nunique() == 1 and "estimate" in rows and ("variable" in rows or "events" in rows):
+    if rows.measure.nunique() == 1 and "estimate" in rows and split:
         return rows.drop(columns="measure")
     return rows.assign(measure=rows.measure.map(measure_label))
 

@@ -8,13 +8,21 @@ import pandas as pd
 from scipy import special
 
 from eaastats.analysis.acceleration import ACCELERATIONS, accelerations, describe_acceleration, varying_sd
+from eaastats.analysis.ratios import (
+    DIVERGED,
+    FEW_CLUSTERS,
+    NO_VARIATION,
+    describe_sandwich,
+    ratio,
+    sandwich_units,
+    too_few,
+)
 from eaastats.core.estimates import (
     Estimates,
     Fields,
     describe_adjustment,
     describe_families,
     describe_weights,
-    ratio_fields,
 )
 from eaastats.core.kinds import Kinds
 from eaastats.core.options import Column, Columns, check_between, check_choice, check_resampling
@@ -22,13 +30,12 @@ from eaastats.core.progress import progress
 from eaastats.core.result import Result
 from eaastats.core.study import Part, Study
 from eaastats.numerics import Array
-from eaastats.numerics.cox import CoxFit, RiskSets, concordance, fit_cox
+from eaastats.numerics.cox import CoxFit, RiskSets, concordance, fit_cox, proportionality, robust_score_test
 from eaastats.numerics.splines import curvature, spline_knots
 from eaastats.numerics.threads import single_threaded_blas
-from eaastats.survival.follow_up import DIVERGED, FollowUp, adjustment_columns, is_redundant
+from eaastats.survival.follow_up import FollowUp, adjustment_columns, is_redundant
 
 MEASURES = ("hazard_ratio", "hazard_ratio_per_sd", "concordance_gain", "proportional_hazards", "non_linearity")
-FEWEST_CLUSTERS = 20
 CAPTIONS = {"concordance": "Concordance of the Cox model with and without the clock, and the SD of its acceleration"}
 
 
@@ -103,16 +110,16 @@ def cox(
                 for measure, fields in zip(MEASURES, models.rows(rows, one, values, sd, per), strict=True):
                     rows.add(one, measure=measure, events=events, **fields)
     robust = cluster is not None or weights is not None
-    errors = f"Standard errors and tests were robust{f' to clustering by {cluster}' * (cluster is not None)}. " * robust
     methods = (
         f"{describe_acceleration(acceleration)} Each clock's EAA entered a Cox model of {time} and {event} with "
         "Efron's "
         f"method for ties, {describe_adjustment(study, cohort='strata')}. "
-        f"{describe_weights(study)}{errors}Hazard ratios "
+        f"{describe_weights(study)}{describe_sandwich(study)}Hazard ratios "
         f"are per {per:g} years and per SD of EAA. The gain in Harrell's "
         f"concordance{' within strata' * (cohort is not None)} "
         "is over the model without the clock, on the same data. Proportional hazards were checked by the score test "
-        f"on Kaplan-Meier time, and linearity by a {'Wald' if robust else 'likelihood-ratio'} test of a natural spline "
+        f"on Kaplan-Meier time, and linearity by a {'score' if robust else 'likelihood-ratio'} test of a "
+        "natural spline "
         f"in EAA. {describe_families(study, 'measure, across clocks')}"
     )
     return rows.result("cox", "Survival: Cox models", methods, confidence_level, f"{per:g} years")
@@ -126,14 +133,12 @@ class _Models:
         self.adjustment = adjustment_columns(part, sets.strata)
         self.null = fit_cox(sets, self.adjustment)
         self.null_concordance = concordance(sets, self.adjustment @ self.null.beta)
-        self.clusters = (
-            np.arange(len(part.rows)) if part.clusters is None and part.weights is not None else part.clusters
-        )
+        self.clusters = sandwich_units(part)
 
     def rows(self, details: Estimates, part: Part, eaa: Array, sd: float, per: float) -> list[Fields]:
         scaled = (eaa - eaa.mean()) / sd
         if np.isnan(sd) or is_redundant(scaled, self.adjustment, self.sets.strata):
-            return [{"note": "not estimable: the acceleration does not vary beyond the other terms"}] * len(MEASURES)
+            return [{"note": NO_VARIATION}] * len(MEASURES)
         x = np.column_stack([self.adjustment, scaled])
         fit = fit_cox(self.sets, x, self.null.beta)
         with_clock = concordance(self.sets, x @ fit.beta)
@@ -147,25 +152,23 @@ class _Models:
 
     def _tests(self, fit: CoxFit, scaled: Array, sds_per_unit: float) -> Iterator[Fields]:
         beta, std_error = fit.beta[-1], np.sqrt(fit.covariance(self.clusters)[-1, -1])
-        if self.clusters is not None and self.clusters.max() + 1 < FEWEST_CLUSTERS:
-            few = {"note": f"no test: robust errors need {FEWEST_CLUSTERS} clusters to keep their error rate"}
-            yield from (few | {"estimate": np.exp(beta * unit)} for unit in (sds_per_unit, 1))
-            yield from (few, few)
-            return
-        yield from (ratio_fields(beta * unit, std_error * unit, self.confidence_level) for unit in (sds_per_unit, 1))
-        yield _chi_square(fit.proportionality(self.clusters), 1)
-        yield _chi_square(self._non_linearity(fit, scaled), 2)
+        for unit in (sds_per_unit, 1):
+            yield ratio(beta * unit, std_error * unit, self.clusters, self.confidence_level)
+        if too_few(self.clusters):
+            yield from [{"note": FEW_CLUSTERS}] * 2
+        else:
+            yield _chi_square(proportionality(fit, self.clusters), 1)
+            yield _chi_square(self._non_linearity(fit, scaled), 2)
 
     def _non_linearity(self, linear: CoxFit, scaled: Array) -> float:
         if (knots := spline_knots(scaled)) is None:
             return np.nan
         curves = curvature(scaled, knots)
-        fit = fit_cox(self.sets, np.hstack([linear.likelihood.x, curves / curves.std(axis=0)]), linear.beta)
-        if not fit.settled[-2:].all():
-            return np.nan
-        if self.clusters is None:
-            return max(2 * (fit.likelihood.value - linear.likelihood.value), 0)
-        return float(fit.beta[-2:] @ np.linalg.pinv(fit.covariance(self.clusters)[-2:, -2:]) @ fit.beta[-2:])
+        curves /= curves.std(axis=0)
+        if self.clusters is not None:
+            return robust_score_test(linear, curves, self.clusters)
+        fit = fit_cox(self.sets, np.hstack([linear.likelihood.x, curves]), linear.beta)
+        return max(2 * (fit.likelihood.value - linear.likelihood.value), 0) if fit.settled[-2:].all() else np.nan
 
 
 def _chi_square(statistic: float, df: int) -> Fields:

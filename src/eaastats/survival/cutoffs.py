@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from eaastats.analysis.acceleration import ACCELERATIONS, accelerations, describe_acceleration
+from eaastats.analysis.ratios import DIVERGED
 from eaastats.core.estimates import Estimates, Fields, describe_adjustment, describe_families, ratio_fields
 from eaastats.core.kinds import Kinds
 from eaastats.core.options import (
@@ -29,7 +30,7 @@ from eaastats.numerics import Array
 from eaastats.numerics.cutpoints import AdjustedScan, lausen_schumacher
 from eaastats.numerics.resampling import percentile_interval, resampling_p
 from eaastats.numerics.threads import single_threaded_blas
-from eaastats.survival.follow_up import DIVERGED, FollowUp, adjustment_columns
+from eaastats.survival.follow_up import FollowUp, adjustment_columns
 from eaastats.survival.scanner import Scanner, Search
 
 MEASURES = ("cutoff", "hazard_ratio", "naive_hazard_ratio")

@@ -17,7 +17,6 @@ from eaastats.numerics.cox import RiskSets
 from eaastats.numerics.linear import LinearModel
 
 NO_EVENTS = "not estimable: there are no events"
-DIVERGED = "not estimable: the fit does not converge, as when events are few or all on one side"
 
 
 @dataclass(frozen=True)

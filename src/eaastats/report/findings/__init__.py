@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 
 from eaastats.core.result import Result
-from eaastats.report.findings import fidelity, groups, survival
+from eaastats.report.findings import fidelity, groups, relations, survival
 from eaastats.report.findings.wording import Finding, Reader
 
 WRITERS: dict[str, Callable[[Reader], Iterator[Finding]]] = {
     "accuracy": fidelity.accuracy,
     "reference_stability": fidelity.stability,
     "bias_test": groups.bias,
+    "ancova": relations.ancova,
+    "associate": relations.associations,
+    "reliability": relations.reliability,
     "cox": survival.cox,
     "cutoff_scan": survival.cutoffs,
 }

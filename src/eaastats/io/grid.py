@@ -1,0 +1,189 @@
+"""Streams a delimited matrix of numbers, keeping only the wanted rows or columns.
+
+Lines that are not wanted are never parsed, which is what makes picking a few sites from a large file quick.
+"""
+
+import csv
+import gzip
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+from pyarrow import parquet
+
+from eaastats.core.columns import MISSING_NUMBER_WORDS
+from eaastats.core.errors import InputError
+from eaastats.core.progress import progress
+from eaastats.io.tables import PARQUET, WORKBOOKS, read_table, read_text
+from eaastats.numerics import Array
+
+LARGEST_DECODED = 2**24
+BYTES_PER_BATCH = 2**24
+GAPS = sorted({spelling for word in MISSING_NUMBER_WORDS for spelling in (word, word.upper(), word.title(), "NaN")})
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    """A small file may be in any encoding. One too large for a spreadsheet to have saved is read as UTF-8."""
+    if path.stat().st_size < LARGEST_DECODED // (8 if path.suffix.lower() == ".gz" else 1):
+        return io.BytesIO(read_text(path).replace("\r\n", "\n").replace("\r", "\n").encode())
+    return cast(
+        IO[bytes], io.BufferedReader(gzip.open(path), 2**20) if path.suffix.lower() == ".gz" else path.open("rb", 2**20)
+    )
+
+
+class Grid:
+    """`columns` and `first_rows` are the labels along the two edges; `corner` is the cell where they meet."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._lines = self._content(file)
+        head = list(islice(self._lines, 3))
+        head += islice(self._lines, 30 if head and len(head[-1][1]) < 2**16 else 0)
+        if len(head) < 2:
+            raise InputError("The file holds no matrix.")
+        body = head[len(head) // 2][1] + head[-1][1]
+        self._separator = next((mark for mark in (b"\t", b";", b",", b"|") if mark in body), b" ")
+        records = [self._cells(line) for _, line in head]
+        widest = max(sum(map(bool, record)) for record in records)
+        start = next(
+            row
+            for row, record in enumerate(records)
+            if sum(map(bool, record)) >= widest - 1 and (widest == 2 or any(record[1:]))
+        )
+        header, below = records[start], records[start + 1 :]
+        if not below:
+            raise InputError("The matrix has a header but no rows.")
+        # R leaves the corner out.
+        self.corner, *self.columns = ["", *header] if len(header) == len(below[0]) - 1 else header
+        self.first_rows, self._head = [record[0] for record in below], head[start + 1 :]
+
+    def _content(self, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+        for number, line in enumerate(file, 1):
+            line = line.removeprefix(b"\xef\xbb\xbf") if number == 1 else line
+            if not line.startswith((b"!", b"# ", b"##")) and (line[:1].isalnum() or line.strip(b' \t,;"\r\n')):
+                yield number, line
+
+    def _cells(self, line: bytes) -> list[str]:
+        text, separator = line.decode(errors="replace").strip("\r\n"), self._separator.decode()
+        try:
+            return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
+        except csv.Error as error:
+            raise InputError(f"A line cannot be split into cells ({error}); save the file as UTF-8 text.") from None
+
+    def read(self, wanted_row: Callable[[str], bool] | None, columns: Array) -> tuple[list[str], Array]:
+        """The labels and values of the wanted rows, at the given positions among `self.columns`."""
+        labels: list[str] = []
+        blocks, batch, size = [], [], 0
+        for number, line in progress(chain(self._head, self._lines), "Reading lines"):
+            end = line.find(self._separator, line.find(b'"', 1) if line.startswith(b'"') else 0)
+            label = line[:end].decode(errors="replace").strip(' "')
+            if wanted_row is None or wanted_row(label):
+                labels.append(label)
+                batch.append(self._one_per_line(number, line[end + 1 :].rstrip(b"\r\n") if end >= 0 else None, columns))
+                size += len(batch[-1])
+            if size > BYTES_PER_BATCH:
+                blocks.append(self._parse(batch, labels, columns))
+                batch, size = [], 0
+        if batch:
+            blocks.append(self._parse(batch, labels, columns))
+        # A cut in the last line is the only sign that a file is incomplete, so it is checked even if not wanted.
+        self._one_per_line(number, line[end + 1 :].rstrip(b"\r\n") if end >= 0 else None, columns[:1])
+        return labels, _stack(blocks, len(labels), len(columns))
+
+    def _one_per_line(self, number: int, text: bytes | None, columns: Array) -> bytes:
+        if text is None:
+            text, count = b"", 0
+        else:
+            text = "\n".join(self._cells(text)).encode() if b'"' in text else text.replace(self._separator, b"\n")
+            count = text.count(b"\n") + 1
+        if count != len(self.columns):
+            raise InputError(
+                f"Line {number} has {count:,} values, but the header names {len(self.columns):,}. Is the file "
+                "truncated?"
+            )
+        if len(columns) == count:
+            return text
+        if 8 * len(columns) > count:
+            cells = text.split(b"\n")
+            return b"\n".join([cells[column] for column in columns.tolist()])
+        edges = np.concatenate([[-1], np.flatnonzero(np.frombuffer(text, np.uint8) == 10), [len(text)]])
+        return b"\n".join(
+            [text[a:b] for a, b in zip((edges[columns] + 1).tolist(), edges[columns + 1].tolist(), strict=True)]
+        )
+
+    def _parse(self, batch: list[bytes], labels: list[str], columns: Array) -> Array:
+        """As one long column, which Arrow reads at the same speed whatever the matrix's shape."""
+        text = b"\n".join([*batch, b""]).replace(b",", b".").replace("\N{MINUS SIGN}".encode(), b"-")
+        text = b"\n".join(cell.strip() for cell in text.split(b"\n")) if b" " in text else text
+        try:
+            values = arrow_csv.read_csv(
+                pa.py_buffer(text),
+                arrow_csv.ReadOptions(column_names=["value"]),
+                arrow_csv.ParseOptions(ignore_empty_lines=False, quote_char=False),
+                arrow_csv.ConvertOptions(column_types={"value": pa.float64()}, null_values=GAPS),
+            )["value"]
+        except pa.ArrowInvalid:
+            for place, cell in enumerate(text.decode(errors="replace").split("\n")):
+                if cell not in GAPS and not _is_number(cell):
+                    row, column = divmod(place, len(columns))
+                    where = f"Row {labels[row - len(batch)]!r}, column {self.columns[columns[column]]!r}"
+                    raise InputError(f"{where} holds {cell[:40]!r}, which is not a number.") from None
+            raise
+        return values.to_numpy().reshape(len(batch), len(columns))
+
+
+class ParquetGrid:
+    """A Parquet file, with the interface of a Grid. Its labels are the stored index, or else the first column."""
+
+    def __init__(self, file: parquet.ParquetFile) -> None:
+        self._file, schema = file, file.schema_arrow
+        stored = [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)]
+        self.corner = (stored or schema.names)[0]
+        if pa.types.is_floating(schema.field(self.corner).type) or not file.metadata.num_rows:
+            raise InputError("The file has no rows, or no ids for them in its index or first column.")
+        self.columns = [name for name in schema.names if name != self.corner]
+        self.first_rows = list(map(str, next(file.iter_batches(30, columns=[self.corner]))[0].to_pylist()))
+
+    def read(self, wanted_row: Callable[[str], bool] | None, columns: Array) -> tuple[list[str], Array]:
+        labels = list(map(str, self._file.read([self.corner])[0].to_pylist()))
+        kept = np.flatnonzero([wanted_row is None or wanted_row(label) for label in labels])
+        values, step = np.empty((len(columns), len(kept))), max(2**23 // len(labels), 1)
+        for start in range(0, len(columns), step):
+            table = self._file.read([self.columns[column] for column in columns[start : start + step]])
+            values[start : start + step] = [column.cast(pa.float64()).to_numpy()[kept] for column in table.columns]
+        return [labels[row] for row in kept], values.T
+
+
+@contextmanager
+def open_grid(path: Path) -> Iterator[Grid | ParquetGrid]:
+    if path.suffix.lower() in PARQUET:
+        with parquet.ParquetFile(path, thrift_string_size_limit=2**30, thrift_container_size_limit=2**30) as stored:
+            yield ParquetGrid(stored)
+    elif path.suffix.lower() in WORKBOOKS:
+        yield Grid(io.BytesIO(read_table(path).to_csv(index=False).encode()))
+    else:
+        with open_bytes(path) as file:
+            yield Grid(file)
+
+
+def _stack(blocks: list[Array], rows: int, columns: int) -> Array:
+    """Each block is let go once copied, so the matrix is never held twice."""
+    values = np.empty((rows, columns))
+    while blocks:
+        block = blocks.pop()
+        values[rows - len(block) : rows] = block
+        rows -= len(block)
+    return values
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True

@@ -1,0 +1,4 @@
+from .cells import deconvolve as deconvolve
+from .tumours import mitotic_age as mitotic_age
+from .tumours import purity_sites as purity_sites
+from .tumours import tumour_purity as tumour_purity

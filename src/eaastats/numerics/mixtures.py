@@ -1,0 +1,87 @@
+"""Fractions of known components in mixtures. Samples are the rows of `y`, and may lack some sites.
+
+statsmodels' robust regression fits one sample at a time and stops by another rule than MASS::rlm, which EpiDISH uses
+and against which this is tested.
+"""
+
+import numpy as np
+from scipy import optimize
+
+from eaastats.numerics import Array
+
+HUBER_CONSTANT, MAD_OF_NORMAL = 1.345, 0.6745
+MOST_ROUNDS, RELATIVE_CHANGE = 50, 1e-4
+SAMPLES_PER_BLOCK = 64
+
+
+def robust_fractions(y: Array, reference: Array) -> Array:
+    """Huber regression with an intercept; negative slopes become 0 and the rest sum to one."""
+    x = np.column_stack([np.ones(len(reference)), reference - reference.mean()])
+    products = (x[:, :, None] * x[:, None, :]).reshape(len(x), -1)
+    blocks = (y[start : start + SAMPLES_PER_BLOCK] for start in range(0, len(y), SAMPLES_PER_BLOCK))
+    return _as_fractions(np.vstack([_huber(block, x, products) for block in blocks])[:, 1:])
+
+
+def _huber(y: Array, x: Array, products: Array) -> Array:
+    present = ~np.isnan(y)
+    y, weights, counts = np.where(present, y, 0), present.astype(float), present.sum(axis=1)
+    # Absent sites have residual 0, so they sort first and the middle of the others is known.
+    middle = y.shape[1] - 1 - np.column_stack([counts // 2, (counts - 1) // 2])
+    found, active, previous = np.empty((len(y), x.shape[1])), np.arange(len(y)), None
+    for _ in range(MOST_ROUNDS + 1):
+        gram = (weights @ products).reshape(len(y), x.shape[1], -1) + 1e-13 * np.eye(x.shape[1])
+        found[active] = np.linalg.solve(gram, ((weights * y) @ x)[..., None])[..., 0]
+        residuals = (y - found[active] @ x.T) * present
+        sizes = np.abs(residuals)
+        limit = HUBER_CONSTANT / MAD_OF_NORMAL * np.take_along_axis(np.sort(sizes), middle, 1).mean(axis=1)[:, None]
+        going = limit[:, 0] > 1e-12
+        if previous is not None:
+            going &= np.linalg.norm(previous - residuals, axis=1) > RELATIVE_CHANGE * np.linalg.norm(previous, axis=1)
+        if not going.any():
+            break
+        active, y, present, middle, previous = (values[going] for values in (active, y, present, middle, residuals))
+        weights = present * limit[going] / np.maximum(sizes[going], limit[going])
+    return found
+
+
+def projected_fractions(y: Array, reference: Array, sum_to_one: bool) -> Array:
+    """Least squares with fractions that are not negative and sum to at most, or exactly, one."""
+    # An all-zero component takes up what the others leave.
+    components = reference if sum_to_one else np.column_stack([reference, np.zeros(len(reference))])
+    fractions = np.empty((len(y), components.shape[1]))
+    for sample, own in zip(y, fractions, strict=True):
+        # On the simplex the problem is homogeneous, so scaling this solution to sum to one is exact.
+        gaps = (components - sample[:, None])[~np.isnan(sample)]
+        own[:] = optimize.nnls(np.vstack([gaps, np.ones(len(own))]), np.append(np.zeros(len(gaps)), 1))[0]
+    return _as_fractions(fractions)[:, : reference.shape[1]]
+
+
+def support_vector_fractions(y: Array, reference: Array) -> Array:
+    """CIBERSORT's linear nu-regression on standardised values, with the nu that fits best."""
+    from joblib import Parallel, delayed
+    from sklearn.svm import NuSVR
+
+    def fit(sample: Array) -> Array:
+        present = ~np.isnan(sample)
+        x, target = (
+            (values - values.mean(axis=0)) / np.maximum(values.std(axis=0, ddof=1), 1e-12)
+            for values in (reference[present], sample[present])
+        )
+        options = _as_fractions(
+            np.vstack([NuSVR(kernel="linear", nu=nu).fit(x, target).coef_ for nu in (0.25, 0.5, 0.75)])
+        )
+        return options[np.nan_to_num(fit_rmse(sample, reference, options), nan=np.inf).argmin()]
+
+    return np.vstack(Parallel(n_jobs=-1, prefer="threads")(map(delayed(fit), y)))
+
+
+def fit_rmse(y: Array, reference: Array, fractions: Array) -> Array:
+    absent = np.isnan(y)
+    errors = np.where(absent, 0, y - fractions @ reference.T)
+    return np.sqrt(np.vecdot(errors, errors) / (~absent).sum(axis=-1))
+
+
+def _as_fractions(slopes: Array) -> Array:
+    kept = np.maximum(slopes, 0)
+    total = kept.sum(axis=1, keepdims=True)
+    return kept / np.where(total > 1e-9, total, np.nan)
