@@ -19,7 +19,7 @@ def measure(recipe, runs):
     return rates(recipe, runs, seed=zlib.crc32(label.encode())).reset_index().assign(recipe=label, kind=recipe.kind)
 
 
-def cells(rows):
+def summary(rows):
     """'shift 4.9 ± 0.5': the rate and its Monte Carlo error."""
     shown = []
     for row in rows.itertuples():
@@ -44,7 +44,7 @@ def main():
     for rows in Parallel(n_jobs=-1, return_as="generator")(delayed(measure)(r, arguments.runs) for r in recipes):
         default = rows[rows.method == "default"]
         print(
-            f"| {rows.recipe[0]} | {rows.kind[0]} | {cells(default)} | {cells(rows[rows.method != 'default'])} |",
+            f"| {rows.recipe[0]} | {rows.kind[0]} | {summary(default)} | {summary(rows[rows.method != 'default'])} |",
             flush=True,
         )
         faults += ((default.kind == "null") & (default.rejected > HIGHEST_RATE)).sum()

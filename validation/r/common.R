@@ -7,7 +7,7 @@ spline <- function(x) {
 age_term <- c(spline = "spline(age)", linear = "age", none = "1")
 
 over_grid <- function(grid, compute) {
-  rows <- lapply(seq_len(nrow(grid)), function(i) data.frame(grid[i, , drop = FALSE], compute(grid[i, ]), row.names = NULL))
+  rows <- lapply(seq_len(nrow(grid)), function(i) data.frame(grid[i, , drop = FALSE], compute(grid[i, , drop = FALSE]), row.names = NULL))
   do.call(rbind, rows)
 }
 options_grid <- function(...) expand.grid(..., stringsAsFactors = FALSE)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
+from matplotlib.lines import Line2D
 
 from eaastats.plots.style import LONGEST_LABEL, MOST_LEGEND_ENTRIES
 
@@ -78,7 +79,8 @@ class Sheet:
                 entries.values(), entries, loc="upper center", ncols=across, frameon=False, title=title or None
             )
             for handle in legend.legend_handles:
-                handle.set(alpha=1, markersize=5)  # type: ignore[union-attr]
+                if isinstance(handle, Line2D):
+                    handle.set(alpha=1, markersize=5)
         return self.canvas
 
 
