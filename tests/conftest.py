@@ -33,3 +33,8 @@ def cli(capsys, tmp_path, monkeypatch):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def methylation():
+    return ea.datasets.methylation_example(120)

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from checks import cells, predictions, survival
+from checks import cells, predictions, survival, training
 
-MODULES = [predictions, survival, cells]
+MODULES = [predictions, survival, cells, training]
 
 
 def agrees(got, expected) -> bool:

@@ -1,3 +1,4 @@
+from . import clocks as clocks
 from . import datasets as datasets
 from . import methylation as methylation
 from . import plots as plots
@@ -14,8 +15,11 @@ from .core.errors import DataWarning as DataWarning
 from .core.errors import InputError as InputError
 from .core.kinds import find_clocks as find_clocks
 from .core.result import Result as Result
+from .io.bed import read_regions as read_regions
+from .io.bedmethyl import read_bedmethyl as read_bedmethyl
 from .io.matrices import betas_from_intensities as betas_from_intensities
 from .io.matrices import read_methylation as read_methylation
+from .io.samples import join_samples as join_samples
 from .io.tables import read_table as read_table
 from .methylation.cells import deconvolve as deconvolve
 from .report.audit import audit as audit

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MODULES = ["predictions", "survival", "cells"]
+MODULES = ["predictions", "survival", "cells", "training", "long_reads"]
 
 
 def scaled_difference(ours, theirs):

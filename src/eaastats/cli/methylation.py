@@ -1,10 +1,10 @@
 """Commands that start from a methylation matrix."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import eaastats
 from eaastats.cli.parsing import Betas, Output, Scale, pairs, split_pairs, write_table
@@ -32,4 +32,40 @@ def deconvolve(
     typer.echo(
         f"{len(fractions):,} samples, on up to {fractions.n_sites.max():,} of {len(coarse):,} sites. Means: "
         f"{means}.\nWrote {output}."
+    )
+
+
+def regions(
+    files: Annotated[
+        list[str], Argument(help="bedMethyl or Bismark files. Give haplotypes one name: NAME=FILE.", metavar="FILES")
+    ],
+    bed: Annotated[Path, Option("--regions", help="A BED file.", metavar="FILE")],
+    output: Output = Path("regions.csv"),
+    window: Annotated[int | None, Option(help="Use this many bases around each start site instead.")] = None,
+    min_reads: Annotated[int, Option(help="Reads that a CpG needs.")] = 5,
+    min_share: Annotated[float, Option(help="The share of samples in which it needs them.")] = 0.95,
+    min_sites: Annotated[int, Option(help="CpGs that a region needs.")] = 10,
+    plain: Annotated[bool, Option("--plain", help="Do not weight CpGs by their coverage.")] = False,
+    modifications: Annotated[str, Option(help="5mC or 5mC+5hmC.")] = "5mC",
+) -> None:
+    """Average sequencing calls over regions, and write a matrix that train takes."""
+    from eaastats.methylation.regions import name_files
+
+    unnamed = [file for file in files if "=" not in file or Path(file).exists()]
+    samples = {name: [path] for name, path in name_files(unnamed).items()}
+    for name, path in split_pairs([file for file in files if file not in unnamed], "FILES"):
+        samples.setdefault(name, []).append(path)
+    rules: dict[str, Any] = {
+        "min_reads": min_reads,
+        "min_share": min_share,
+        "min_sites": min_sites,
+        "modifications": modifications,
+    }
+    matrix = eaastats.methylation.region_methylation(
+        samples, eaastats.read_regions(bed, window=window), weighted=not plain, **rules
+    )
+    write_table(matrix, output, [bed, *(Path(path) for paths in samples.values() for path in paths)])
+    typer.echo(
+        f"{len(matrix):,} samples and {matrix.shape[1]:,} regions, counting {matrix.attrs['modifications']}.\nWrote "
+        f"{output}."
     )

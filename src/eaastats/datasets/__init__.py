@@ -1,5 +1,6 @@
 """Simulated data whose truth is known."""
 
 from eaastats.datasets.breast import example
+from eaastats.datasets.methylation import cell_reference, methylation_example
 
-__all__ = ["example"]
+__all__ = ["cell_reference", "example", "methylation_example"]

@@ -34,6 +34,7 @@ class Supplement:
         self.title = title
         self.results: dict[str, Result] = {}
         self.about: list[str] = []
+        self.attachments: dict[str, bytes] = {}
         self.opening_tables: list[Table] = []
         self.closing_tables: list[Table] = []
         self.opening_figures: Callable[[], Iterable[Figure]] = tuple
@@ -80,6 +81,8 @@ class Supplement:
             methods=[*methods, ("Software", f"Analyses used eaastats {__version__}.")],
         )
         with replacing(Path(folder), {"version": __version__}) as staged:
+            for name, content in self.attachments.items():
+                (staged / name).write_bytes(content)
             html.write(document, staged)
             xlsx.write(document, staged)
         return Path(folder)

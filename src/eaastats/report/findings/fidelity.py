@@ -14,15 +14,19 @@ def accuracy(reader: Reader) -> Iterator[Finding]:
     if not errors:
         yield reader.nothing("Accuracy", reader.rows("rmse"))
         return
-    baselines = reader.result.details["baselines"]
-    naive = baselines[
-        (baselines.predictor == "naive") & (baselines.by == reader.by if "by" in baselines else True)
-    ].rmse.iloc[0]
+    naive = reader.detail("baselines").query("predictor == 'naive'").rmse.iloc[0]
     worse = [row.clock for row in errors if row.estimate >= naive]
     lowest = "the lowest RMSE," if len(errors) > 1 else "an RMSE of"
     headline = f"{errors[0].clock} has {lowest} {reader.size(errors[0], 'years')}. "
     headline += f"Guessing the mean age gives {amount(naive, 'years')}"
     headline += f", which beats {listed(worse, 4)}." if worse else "."
+    if "within_cohorts" in reader.result.details:
+        within = reader.detail("within_cohorts").set_index("clock").r.dropna()
+        if (best := errors[0].clock) in within.index:
+            headline += (
+                f" Its r is {amount(reader.rows('r', clock=best)[0].estimate)} pooled and {amount(within[best])} "
+                "within cohorts."
+            )
     mean, r = ({row.clock: row for row in reader.rows(measure)} for measure in ("mean_error", "r"))
     particulars = [
         f"{row.clock}: RMSE {reader.size(row, 'years')}; mean error {reader.size(mean[row.clock], 'years', True)}"
@@ -39,8 +43,7 @@ def stability(reader: Reader) -> Iterator[Finding]:
     if not tested:
         yield reader.nothing("Stability", reader.rows("overall"))
         return
-    fitted = reader.result.details["fitted"]
-    fitted = fitted[~fitted.extrapolated & (fitted.by == reader.by if "by" in fitted else True)]
+    fitted = reader.detail("fitted").query("not extrapolated")
     at_one_age = fitted.groupby(["clock", "age"]).fitted
     gaps = (at_one_age.max() - at_one_age.min()).groupby("clock").max().fillna(0)
 

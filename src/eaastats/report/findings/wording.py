@@ -50,6 +50,10 @@ class Reader:
             chosen &= self.table[key] == value
         return list(self.table[chosen].itertuples())
 
+    def detail(self, name: str) -> pd.DataFrame:
+        frame = self.result.details[name]
+        return frame[frame.by == self.by] if "by" in frame else frame
+
     def is_score(self, row: Any) -> bool:
         return self.result.kinds[row.clock] == "score"
 

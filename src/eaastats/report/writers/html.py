@@ -9,7 +9,12 @@ from eaastats.report.document import Document
 
 
 def write(document: Document, folder: Path) -> None:
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("eaastats.report"), undefined=jinja2.StrictUndefined, autoescape=True, trim_blocks=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("eaastats.report"),
+        undefined=jinja2.StrictUndefined,
+        autoescape=True,
+        trim_blocks=True,
+    )
     environment.filters["base64"] = lambda data: b64encode(data).decode()
     # Jinja would take an AttributeError inside a property for an absent value, so these are computed here.
     page = environment.get_template("report.html").render(

@@ -1,0 +1,110 @@
+"""eaastats train and predict."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import eaastats
+from eaastats.cli.parsing import Betas, Output, Scale, column, columns, pairs, selection, split_names, write_table
+from eaastats.core.errors import InputError
+
+ClockFile = Annotated[Path, Argument(help="A saved clock, or a table of coefficients.", metavar="CLOCK")]
+Samples = Annotated[Path, Option(help="The sample table, joined by id.", metavar="FILE")]
+Intercept = Annotated[float | None, Option(help="Where the coefficient file leaves it out.")]
+Transform = Annotated[str | None, Option(help="Of age: horvath, loglinear:KNOT:OFFSET, log or sqrt.")]
+Fill = Annotated[str | None, Option(help="For missing sites: training, mean, a number, or a file of values by site.")]
+
+
+def train(
+    betas: Betas,
+    samples: Samples,
+    output: Output = Path("clock"),
+    target: Annotated[str, column("What to predict: age, or a column of two classes. [default: age]")] = "age",
+    cohort: Annotated[str | None, column("Leave one cohort out at a time, unless --folds is given.")] = None,
+    subject: Annotated[str | None, column("Keeps an individual's samples in one fold.")] = None,
+    folds: Annotated[int | None, Option(help="[default: 5]")] = None,
+    only: Annotated[list[str] | None, pairs("Learn from these samples only, such as status=control.")] = None,
+    weights: Annotated[str | None, column("Sample weights.")] = None,
+    features: Annotated[list[str] | None, columns("Predictors beside the sites, such as sex.")] = None,
+    groups: Annotated[list[str] | None, columns("Groupings for the audit.")] = None,
+    sites: Annotated[Path | None, Option(help="Use only the sites in this file.", metavar="FILE")] = None,
+    screen: Annotated[str | None, Option(help="pearson or spearman.")] = None,
+    top: Annotated[float | None, Option(help="The count or share that the screen keeps. [default: 0.05]")] = None,
+    squares: Annotated[bool, Option("--squares", help="Offer squared terms too.")] = False,
+    mixing: Annotated[list[float] | None, Option(help="The lasso's share; repeat to tune. [default: 0.5]")] = None,
+    impute: Annotated[str, Option(help="mean or knn.")] = "mean",
+    transform: Transform = None,
+    scale: Scale = "beta",
+    seed: int = 0,
+) -> None:
+    """Train a clock, and write it with its out-of-fold predictions and their audit."""
+    from eaastats.report.training import training_supplement
+
+    table = eaastats.read_table(samples)
+    size = int(top) if top is not None and top >= 1 else top
+    shared: dict[str, Any] = {
+        "screen": eaastats.clocks.Screen(screen or "pearson", size) if screen or top else None,
+        "impute": impute,
+        "features": split_names(features, table.columns) or (),
+        "random_state": seed,
+    }
+    estimator = eaastats.clocks.ElasticNetClock(mixing or 0.5, squares=squares, age_transform=transform, **shared)
+    supplement = training_supplement(
+        estimator,
+        eaastats.read_methylation(betas, sites, scale=scale),
+        table,
+        split_names(groups, table.columns),
+        target=target,
+        cohort=cohort,
+        subject=subject,
+        folds=folds,
+        train=selection(only, "--only"),
+        weights=weights,
+        rng=seed,
+    )
+    supplement.save(output)
+    typer.echo(f"{supplement}\nWrote {output / 'clock.json'}; the audit is {output / 'report.html'}.")
+
+
+def predict(
+    clock: ClockFile,
+    betas: Betas,
+    output: Output = Path("predictions.csv"),
+    intercept: Intercept = None,
+    transform: Transform = None,
+    fill: Fill = None,
+    samples: Annotated[
+        Path | None, Option(help="A sample table to join, which has any features.", metavar="FILE")
+    ] = None,
+    scale: Scale = "beta",
+) -> None:
+    """Apply a clock to a matrix, and write its predictions."""
+    model = read_clock(clock, intercept, transform, fill)
+    matrix = eaastats.read_methylation(betas, model.terms.sites if len(model.terms.sites) else None, scale=scale)
+    if model.features and samples is None:
+        raise InputError(f"The clock also needs {', '.join(map(str, model.features))}; give them with --samples.")
+    known = matrix[[]] if samples is None else eaastats.join_samples(matrix[[]], eaastats.read_table(samples))
+    found = model.predict_table(matrix.join(known[[name for name in known if name in model.features]]))
+    found = found.assign(fill=fill or "training") if found.filled_share.any() else found
+    write_table(
+        found.join(known.rename(columns={name: f"{name} (samples)" for name in found})),
+        output,
+        filter(None, [clock, betas, samples]),
+    )
+    typer.echo(
+        f"{len(found):,} samples, {len(model.terms.sites):,} sites, intercept {model.intercept:g}, transform "
+        f"{model.age_transform or 'none'}. At most {found.filled_share.max():.1%} of a sample's sites were "
+        f"filled.\nWrote {output}."
+    )
+
+
+def read_clock(path: Path, intercept: float | None, transform: str | None, fill: Any) -> Any:
+    from eaastats.io.matrices import site_table
+
+    if fill is not None and Path(fill).is_file():
+        fill = site_table(fill).select_dtypes("number").mean(axis=1)
+    elif fill is not None and fill.replace(".", "", 1).isdigit():
+        fill = float(fill)
+    return eaastats.clocks.LinearClock.read(path, intercept=intercept, transform=transform, fill=fill)

@@ -1,0 +1,67 @@
+"""The layouts in which clocks' coefficients are published."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from eaastats.core.columns import as_numbers, fold, refuse
+from eaastats.core.errors import InputError, listed
+from eaastats.core.levels import spelling
+from eaastats.core.matrices import looks_like_site, site_ids
+
+WEIGHT = re.compile(r"coef|weight|^beta$|^estimate$|^effect$|^value$|^s[01]$", re.IGNORECASE)
+INTERCEPT = re.compile(r"\W*(intercept|const(ant)?)\W*", re.IGNORECASE)
+# Horvath's supplement sets a second, shrunken clock beside the published one.
+PREFERRED = "coefficienttraining"
+
+
+def parse_coefficients(table: pd.DataFrame, column: str | None) -> tuple[pd.DataFrame, float | None, str | None]:
+    """The terms with their coefficients, then the intercept and the transform where the file has them."""
+    names = {fold(name): name for name in table}
+    texts = [name for name, values in table.items() if not pd.api.types.is_numeric_dtype(values)]
+    if not texts:
+        raise InputError("There is no column of site ids.")
+    ids = table[max(texts, key=lambda name: sum(map(looks_like_site, table[name].head(50))))]
+    weights = table[_weight_column(table, ids.name, column)]
+    coefficients = as_numbers(weights)
+    # In a file of several clocks an empty cell means that the site is not in this one.
+    if sum(bool(WEIGHT.search(str(name))) for name in table) < 2:
+        refuse(weights, np.isnan(coefficients), "but every site needs a coefficient")
+    refuse(ids, ids.isna().to_numpy() & ~np.isnan(coefficients), "but every coefficient needs a site")
+    order = as_numbers(table[names["order"]]) if "order" in names else np.ones(len(table))
+    constant = ids.astype(str).map(INTERCEPT.fullmatch).notna().to_numpy()
+    if "order" in names:
+        refuse(table[names["order"]], ~np.isin(order, (1, 2)) & ~constant, "but a term's order must be 1 or 2")
+    terms = pd.DataFrame({"site": site_ids(ids), "order": order, "coefficient": coefficients})
+    transform = None
+    if {"feature", "transform"} <= names.keys():
+        terms["feature"], terms["mean"] = as_numbers(table.feature) == 1, as_numbers(table["mean"])
+        terms["level"] = [None if pd.isna(level) else spelling(level).removeprefix("level ") for level in table.level]
+        transform = next(iter(table["transform"].dropna()), None)
+    terms = terms[~constant & ~np.isnan(coefficients)]
+    # A clock on EPICv2's replicate probes has a weight for each, and their mean takes the sum.
+    repeats = terms.assign(site=ids[terms.index]).duplicated(
+        [key for key in ("site", "order", "level") if key in terms]
+    )
+    if repeats.any() or constant.sum() > 1:
+        raise InputError(f"The file repeats {listed(terms.site[repeats].unique(), 3) or 'the intercept'}.")
+    intercept = coefficients[constant & ~np.isnan(coefficients)]
+    return terms, float(intercept[0]) if len(intercept) else None, transform
+
+
+def _weight_column(table: pd.DataFrame, ids: object, column: str | None) -> object:
+    others = [name for name in table if name != ids and fold(name) != "order"]
+    if column is not None:
+        candidates = [name for name in others if fold(name) in (fold(column), f"coef.{fold(column)}")]
+    else:
+        candidates = (
+            [name for name in others if fold(name) == PREFERRED]
+            or [name for name in others if WEIGHT.search(str(name))]
+            or others
+        )
+    if len(candidates) != 1:
+        raise InputError(
+            f"Say which column holds the coefficients, with column=: {listed(map(repr, others)) or 'there is none'}."
+        )
+    return candidates[0]

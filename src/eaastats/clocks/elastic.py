@@ -1,0 +1,100 @@
+"""The trainer of age clocks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from sklearn.base import RegressorMixin
+
+from eaastats.clocks.inputs import training_inputs
+from eaastats.clocks.trainer import Trainer
+from eaastats.clocks.transforms import AgeTransform
+from eaastats.core.columns import as_numbers
+from eaastats.core.options import Columns, Seed
+from eaastats.numerics import Array
+
+
+class ElasticNetClock(RegressorMixin, Trainer):
+    """An elastic net on methylation. Everything that is learned, from imputation to the penalty, is learned in `fit`.
+
+    Parameters
+    ----------
+    mixing : float or list of float
+        The lasso's share of the penalty. A list is tuned over.
+    screen : str, Screen, Prune or a list of them, optional
+        Narrows the sites first, and again within each inner fold. ``"pearson"`` or ``"spearman"`` keeps the top 5%.
+    squares : bool
+        Offer each site's square as well.
+    impute : {"mean", "knn"}
+        ``"knn"`` uses the five nearest training samples, whose values at the clock's sites are then saved with it.
+    age_transform : str or AgeTransform, optional
+    sites : list, table or file, optional
+        Use only these.
+    features : column or columns
+        Columns of X that are not sites, such as sex. They skip the screen.
+    regressor : scikit-learn regressor, optional
+        Takes the elastic net's place, behind the same imputation, scaling and screen.
+    cv : int or splitter
+        The inner folds, which choose the penalty of least squared error.
+
+    Attributes
+    ----------
+    clock_ : LinearClock
+        The fitted coefficients; None with a `regressor`, which is then in ``model_``.
+    sites_ : Index
+        The sites in the model.
+    penalty_, mixing_ : float
+        The penalty is on glmnet's scale.
+
+    Examples
+    --------
+    >>> import eaastats as ea
+    >>> betas, samples = ea.datasets.methylation_example()
+    >>> clock = ElasticNetClock().fit(betas[:200], samples.age[:200])
+    >>> bool(clock.score(betas[200:], samples.age[200:]) > 0.8)
+    True
+    """
+
+    def __init__(
+        self,
+        mixing: float | Sequence[float] = 0.5,
+        *,
+        screen: Any = None,
+        squares: bool = False,
+        impute: str = "mean",
+        age_transform: AgeTransform | str | None = None,
+        sites: Any = None,
+        features: Columns = (),
+        regressor: Any = None,
+        cv: Any = 5,
+        random_state: Seed = 0,
+    ) -> None:
+        self.mixing = mixing
+        self.screen = screen
+        self.squares = squares
+        self.impute = impute
+        self.age_transform = age_transform
+        self.sites = sites
+        self.features = features
+        self.regressor = regressor
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "ElasticNetClock":
+        """`groups` are the subjects, whose samples stay together in the inner folds."""
+        inputs, transform = (
+            training_inputs(self, X, y, sample_weight, groups, self.sample_columns()),
+            AgeTransform.of(self.age_transform),
+        )
+        self._train(
+            inputs,
+            transform.forward(as_numbers(pd.Series(inputs.y, name="target"))),
+            self.regressor,
+            str(transform),
+            self.squares,
+        )
+        return self
+
+    def predict(self, X: Any) -> Array:
+        predicted = self._predict(X, "predict")
+        return predicted if self.model_ is None else AgeTransform.of(self.age_transform).inverse(predicted)

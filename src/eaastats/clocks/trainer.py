@@ -1,0 +1,180 @@
+"""What every trained model does inside `fit`: impute, scale, screen, and choose a penalty on inner folds."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from eaastats.clocks.inputs import Inputs, prediction_inputs
+from eaastats.clocks.linear import LinearClock
+from eaastats.clocks.screens import Sample, Screen, Selector
+from eaastats.clocks.standardising import Standardised, standardise
+from eaastats.clocks.terms import Terms
+from eaastats.core.errors import InputError
+from eaastats.core.options import Column, as_list, as_seed, check_between, check_count
+from eaastats.io.matrices import site_list
+from eaastats.io.tables import FilePath
+from eaastats.numerics import Array
+from eaastats.numerics.elastic_net import Fold, cross_validated_net
+from eaastats.numerics.resampling import assign_folds
+
+
+class Trainer(BaseEstimator):
+    """Subclasses have these parameters, and say what the target is."""
+
+    mixing: Any
+    screen: Any
+    impute: str
+    sites: Any
+    features: Any
+    cv: Any
+    random_state: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def sample_columns(self) -> list[Column]:
+        """The columns of X that are not sites. `cross_validate` brings them from the sample table."""
+        return as_list([*as_list(self.features), *(name for step in self._chain() for name in step.columns())])
+
+    def save(self, path: FilePath) -> Path:
+        """Write the fitted model as ``.json`` or ``.csv``, which `LinearClock.read` reads."""
+        check_is_fitted(self)
+        if self.clock_ is None:
+            raise InputError("Only a linear model can be saved as coefficients.")
+        return self.clock_.save(path)
+
+    def _chain(self) -> list[Selector]:
+        steps = self.screen if isinstance(self.screen, list | tuple) else as_list(self.screen and [self.screen])
+        chain = [Screen(step) if isinstance(step, str) else step for step in steps]
+        if not all(isinstance(step, Selector) for step in chain):
+            raise InputError(
+                "screen must be 'pearson', 'spearman', a step such as Screen(top=1000), or a list of steps."
+            )
+        return chain
+
+    def _train(
+        self, inputs: Inputs, y: Array, other: Any, transform: str, squares: bool = False, logit: bool = False
+    ) -> None:
+        """Fit the elastic net, or `other`. Sets `clock_` or `model_`, with `terms_` and the `_held_out` predictions."""
+        binary, seed, weights = transform == "logistic", as_seed(self.random_state), inputs.weights
+        data = standardise(
+            inputs, self._chosen_sites(inputs.matrix), as_list(self.features), self.impute, squares, logit
+        )
+        usable, of_feature, chain = data.scale > 0, data.table.feature.to_numpy(), self._chain()
+        feature_rows = np.flatnonzero(usable & of_feature)
+
+        def screened(rows: Array) -> Array:
+            sample = Sample(data.x, rows, y, inputs.units, feature_rows, inputs.extras, binary, seed)
+            terms = np.flatnonzero(usable & ~of_feature)
+            for step in chain:
+                terms = step.select(sample, terms) if len(terms) else terms
+            return np.concatenate([terms, feature_rows])
+
+        whole, once = Fold(weights, weights, screened(np.flatnonzero(weights))), any(step.slow for step in chain)
+        folds = (
+            Fold(train, test, whole.terms if once else screened(np.flatnonzero(train)))
+            for train, test in inner_folds(self.cv, inputs, y if binary else np.zeros(len(y)), seed)
+        )
+        self.model_, self.clock_ = None, None
+        if other is None or not len(whole.terms):
+            self._fit_net(inputs, data, y, whole, list(folds), transform)
+        else:
+            self._fit_other(other, inputs, data, y, whole, folds if binary else iter(()))
+        self.sites_ = self.terms_.sites
+
+    def _fit_net(
+        self, inputs: Inputs, data: Standardised, y: Array, whole: Fold, folds: list[Fold], transform: str
+    ) -> None:
+        binary, mixings = transform == "logistic", np.atleast_1d(self.mixing).tolist()
+        for mixing in mixings or [None]:
+            check_between("mixing", mixing, -1e-12, 1 + 1e-12)
+        centre = 0 if binary else np.average(y, weights=whole.train)
+        scale = 1 if binary else np.sqrt(np.average((y - centre) ** 2, weights=whole.train)) or 1
+        solutions = [
+            cross_validated_net(data.x, (y - centre) / scale, whole, folds, mixing, binary) for mixing in mixings
+        ]
+        best, self.mixing_ = min(zip(solutions, mixings, strict=True), key=lambda pair: pair[0].error)
+        self.penalty_, self._held_out = best.penalty * scale, best.held_out * scale + centre
+        weights = np.zeros(len(data.table))
+        weights[whole.terms] = best.coefficients * scale / data.scale[whole.terms]
+        # A categorical feature keeps all its levels, so that a level without weight is not taken for an unseen one.
+        table = data.table.assign(coefficient=weights)
+        self.terms_ = self._terms(
+            inputs, data, table[(weights != 0) | (table.feature & table.site.isin(table.site[weights != 0]))]
+        )
+        intercept = float(centre + scale * best.intercept - weights @ data.centre)
+        self.clock_ = LinearClock(self.terms_.table, intercept, transform, None, self.terms_.scale, self.terms_.donors)
+
+    def _fit_other(
+        self, other: Any, inputs: Inputs, data: Standardised, y: Array, whole: Fold, folds: Iterator[Fold]
+    ) -> None:
+        def fitted(fold: Fold) -> Any:
+            rows = fold.train > 0
+            return fit_weighted(clone(other), data.x[fold.terms].T[rows].astype(float), y[rows], fold.train[rows])
+
+        self.model_, self.terms_ = fitted(whole), self._terms(inputs, data, data.table.iloc[whole.terms])
+        self._centre, self._scale, self._held_out = data.centre[whole.terms], data.scale[whole.terms], np.zeros(len(y))
+        for fold in folds:
+            if len(fold.terms) and np.ptp(y[fold.train > 0]):
+                probability = (
+                    fitted(fold)
+                    .predict_proba(data.x[fold.terms].T[fold.test > 0].astype(float))[:, 1]
+                    .clip(1e-9, 1 - 1e-9)
+                )
+                self._held_out[fold.test > 0] = np.log(probability / (1 - probability))
+
+    def _terms(self, inputs: Inputs, data: Standardised, table: pd.DataFrame) -> Terms:
+        terms = Terms(table.reset_index(drop=True), data.matrix_scale)
+        donors = inputs.matrix.loc[inputs.weights > 0, terms.sites].to_numpy(float) if self.impute == "knn" else None
+        return Terms(terms.table, terms.scale, donors)
+
+    def _chosen_sites(self, matrix: pd.DataFrame) -> Array:
+        if self.sites is None:
+            return np.arange(matrix.shape[1])
+        wanted = site_list(self.sites)
+        if not (chosen := matrix.columns.isin(wanted)).any():
+            raise InputError(f"The matrix has none of the {len(wanted):,} sites given, such as {wanted[0]!r}.")
+        return np.flatnonzero(chosen)
+
+    def _predict(self, X: Any, method: str) -> Array:
+        """The linear model's prediction, or the other model's by `method`."""
+        X = prediction_inputs(self, X)
+        if self.clock_ is not None:
+            return self.clock_.predict(X)
+        values = (self.terms_.values(X)[0] - self._centre) / self._scale
+        predicted = getattr(self.model_, method)(np.nan_to_num(values))
+        return np.where(np.isnan(values).any(axis=1), np.nan, predicted if predicted.ndim == 1 else predicted[:, -1])
+
+
+def fit_weighted(model: Any, x: Any, y: Array, weights: Array, **more: Any) -> Any:
+    if np.ptp(weights) == 0:
+        return model.fit(x, y, **more)
+    if not has_fit_parameter(model, "sample_weight"):
+        raise InputError(f"{type(model).__name__} takes no sample weights.")
+    return model.fit(x, y, sample_weight=weights, **more)
+
+
+def inner_folds(cv: Any, inputs: Inputs, strata: Array, seed: int) -> Iterator[tuple[Array, Array]]:
+    """Weights of the training and the test samples. A number of folds keeps each subject in one of them."""
+    weights, rows = inputs.weights, np.flatnonzero(inputs.weights)
+    if isinstance(cv, Integral):
+        check_count("cv", cv, 2, 1000)
+        units = np.unique(inputs.units[rows], return_inverse=True)[1]
+        if units.max() < 1:
+            raise InputError("Training needs more than 1 sample or subject.")
+        fold = assign_folds(units, strata[rows].astype(int), int(cv), np.random.default_rng(seed))
+        splits = [(rows[fold != held], rows[fold == held]) for held in np.unique(fold)]
+    else:
+        splits = check_cv(cv).split(weights, inputs.y, inputs.units)
+    for train, test in splits:
+        yield weights * np.bincount(train, minlength=len(weights)), weights * np.bincount(test, minlength=len(weights))

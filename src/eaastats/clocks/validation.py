@@ -1,0 +1,231 @@
+"""Out-of-fold predictions, with everything learned inside the fold."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone, is_classifier
+from sklearn.utils.validation import has_fit_parameter
+
+from eaastats.clocks.inputs import side_by_side, unit_codes
+from eaastats.clocks.trainer import fit_weighted
+from eaastats.core.columns import ages, fold, numbers, resolve
+from eaastats.core.errors import InputError, listed, warn
+from eaastats.core.ids import align_samples
+from eaastats.core.levels import Levels, Selection, as_levels, binary, levels, selected_rows
+from eaastats.core.matrices import as_matrix
+from eaastats.core.options import MOST_COHORTS, Column, Seed, as_list, as_seed, check_count
+from eaastats.core.progress import progress
+from eaastats.core.study import sampling_weights
+from eaastats.numerics import Array
+from eaastats.numerics.resampling import assign_folds
+
+UNAFFECTED = re.compile(r"0|false|no|controls?|healthy|normal|unaffected|negative|alive")
+
+
+def cross_validate(
+    estimator: Any,
+    betas: pd.DataFrame,
+    samples: pd.DataFrame,
+    *,
+    target: Column = "age",
+    cohort: Column = None,
+    subject: Column = None,
+    folds: int | Column = None,
+    train: Selection | None = None,
+    weights: Column = None,
+    positive: Any = None,
+    return_estimators: bool = False,
+    n_jobs: int | None = None,
+    rng: Seed = 0,
+) -> Any:
+    """Predict each sample from a model that saw neither it nor its subject.
+
+    Parameters
+    ----------
+    samples : DataFrame
+        Joined to `betas` by id, which may be its index or any column.
+    cohort, folds
+        With `cohort` alone, one cohort is left out at a time. Otherwise there are `folds` (by default 5), balanced by
+        cohort and by class. `folds` may also name a column that assigns them.
+    train : mask or dict, optional
+        Learn from these samples only, such as ``{"status": "control"}``. All are still predicted.
+    positive : optional
+        For a classifier, the class whose probability is predicted. Default: 1, True, or the class that is not
+        named like a control; failing that, the last in alphabetical order.
+    n_jobs : int, optional
+        Folds at once, on joblib. The elastic net uses all cores within a fold already.
+
+    Returns
+    -------
+    DataFrame
+        `samples` with ``predicted`` and ``fold``; with `return_estimators`, also a dict of each fold's estimator.
+
+    Examples
+    --------
+    >>> import eaastats as ea
+    >>> betas, samples = ea.datasets.methylation_example()
+    >>> table = cross_validate(ea.clocks.ElasticNetClock(), betas, samples, cohort="cohort")
+    >>> bool(table.predicted.corr(table.age) > 0.9)
+    True
+    """
+    job = Job.prepare(estimator, betas, samples, target, subject, train, weights, positive)
+    for name in {"predicted", "fold"} & set(samples) - {folds if pd.api.types.is_hashable(folds) else None}:
+        raise InputError(f"The samples have a column {name!r} already; rename it, so that it is not lost.")
+    assigned = _assign(job, samples, cohort, folds, as_seed(rng))
+    tests = [assigned.codes == code for code in range(len(assigned.names))]
+    trains = [job.trainable & (assigned.codes >= 0) & ~np.isin(job.units, job.units[test]) for test in tests]
+    for name, rows in zip(assigned.names, trains, strict=True):
+        job.check_trainable(rows, f"Without fold {name}")
+    tasks = (
+        delayed(job.fit_and_predict)(rows, test, return_estimators) for rows, test in zip(trains, tests, strict=True)
+    )
+    done = list(progress(Parallel(n_jobs=n_jobs, return_as="generator")(tasks), "Folds", len(tests)))
+    added = pd.concat([frame for frame, _ in done]).reindex(range(len(job.rows))).assign(fold=assigned.labels.tolist())
+    added = added.set_axis(job.rows).reindex(range(len(samples)))
+    table = samples.assign(**{name: column.array for name, column in added.items()})
+    table.attrs |= {"positive": job.positive} if job.positive else {}
+    return (
+        (table, dict(zip(assigned.names.tolist(), (fitted for _, fitted in done), strict=True)))
+        if return_estimators
+        else table
+    )
+
+
+def selection_frequency(estimators: Mapping[Any, Any]) -> pd.DataFrame:
+    """In how many of `cross_validate`'s folds each site was in the model, the most often chosen first."""
+    counts = pd.Series([site for fitted in estimators.values() for site in fitted.sites_], dtype=object).value_counts()
+    return pd.DataFrame(
+        {"site": counts.index, "folds": counts.to_numpy(), "share": counts.to_numpy() / len(estimators)}
+    )
+
+
+@dataclass(frozen=True)
+class Job:
+    """The samples that have methylation: `rows` of the sample table, and `places` in the matrix."""
+
+    estimator: Any
+    matrix: pd.DataFrame
+    rows: Array
+    places: Array
+    extras: pd.DataFrame
+    y: Array
+    weights: Array
+    units: Array
+    trainable: Array
+    positive: str | None
+
+    @classmethod
+    def prepare(
+        cls,
+        estimator: Any,
+        betas: pd.DataFrame,
+        samples: pd.DataFrame,
+        target: Column,
+        subject: Column,
+        train: Selection | None,
+        weights: Column,
+        positive: Any,
+    ) -> "Job":
+        matrix = as_matrix(betas)
+        places = align_samples(matrix, samples)
+        rows = np.flatnonzero(places >= 0)
+        own, column = samples.iloc[rows], resolve(samples, target)
+        trainable = np.ones(len(rows), bool) if train is None else selected_rows(samples, train, "train")[rows]
+        if is_classifier(estimator):
+            y, positive = _classes(own[column], trainable, positive)
+        else:
+            y = (ages if "age" in fold(column) else numbers)(own, column)
+        needed = (
+            estimator.sample_columns()
+            if hasattr(estimator, "sample_columns")
+            else as_list(getattr(estimator, "features", None))
+        )
+        if column in (resolved := [resolve(samples, name) for name in needed]):
+            raise InputError(f"The target {column!r} cannot also be a feature.")
+        weight = np.ones(len(rows)) if weights is None else sampling_weights(own, weights)
+        units = unit_codes(matrix.index[places[rows]], None if subject is None else own[resolve(own, subject)])
+        extras = own[resolved].set_axis(needed, axis=1)
+        return cls(
+            estimator,
+            matrix,
+            rows,
+            places[rows],
+            extras,
+            y,
+            weight,
+            units,
+            trainable & ~np.isnan(y) & (weight > 0),
+            positive,
+        )
+
+    def check_trainable(self, rows: Array, which: str) -> None:
+        if len(np.unique(self.units[rows])) < 3 or np.ptp(self.y[rows]) == 0:
+            raise InputError(
+                f"{which}, {rows.sum()} samples are left to train on, with {len(np.unique(self.y[rows]))} distinct "
+                "targets."
+            )
+
+    def inputs(self, rows: Array) -> pd.DataFrame:
+        whole = np.array_equal(self.places[rows], np.arange(len(self.matrix)))
+        return side_by_side(self.matrix if whole else self.matrix.iloc[self.places[rows]], self.extras[rows])
+
+    def fit(self, rows: Array) -> Any:
+        model, y = clone(self.estimator), self.y[rows]
+        groups = {"groups": self.units[rows]} if has_fit_parameter(model, "groups") else {}
+        return fit_weighted(
+            model, self.inputs(rows), y.astype(int) if is_classifier(model) else y, self.weights[rows], **groups
+        )
+
+    def fit_and_predict(self, train: Array, test: Array, keep: bool) -> tuple[pd.DataFrame, Any]:
+        model, x = self.fit(train), self.inputs(test)
+        if hasattr(model, "held_out_columns"):
+            columns = model.held_out_columns(x, self.y[test])
+        else:
+            columns = {"predicted": model.predict_proba(x)[:, 1] if is_classifier(model) else model.predict(x)}
+        return pd.DataFrame(columns, np.flatnonzero(test)), model if keep else None
+
+
+def _classes(column: pd.Series, trainable: Array, positive: Any) -> tuple[Array, str]:
+    """1 and 0 for the two classes to learn. Any other class among the rest is only predicted."""
+    names = as_levels(column[trainable], MOST_COHORTS).names
+    if len(names) < 2 or (len(names) > 2 and positive is None):
+        raise InputError(
+            f"Column {column.name!r} has {'one class only' if len(names) < 2 else f'{len(names)} classes'} "
+            f"({listed(names)}), and a classifier needs two."
+        )
+    if positive is None:
+        positive = names[0] if UNAFFECTED.fullmatch(fold(names[1])) else names[1]
+    return binary(column, positive, "positive"), listed(as_list(positive))
+
+
+def _assign(job: Job, samples: pd.DataFrame, cohort: Column, folds: Any, seed: int) -> Levels:
+    given = cohort if folds is None else None if isinstance(folds, Integral) else folds
+    if given is not None:
+        assigned = levels(samples, given, MOST_COHORTS)[job.rows]
+        if len(assigned.names) < 2:
+            raise InputError(
+                f"Column {given!r} has one cohort or fold only, so none can be left out; give folds=5 instead."
+            )
+        if (assigned.codes < 0).any():
+            warn(f"{(assigned.codes < 0).sum():,} samples have no {given}, and are neither trained on nor predicted.")
+        return assigned
+    count, strata = (
+        5 if folds is None else folds,
+        np.zeros(len(job.rows), int) if cohort is None else levels(samples, cohort, MOST_COHORTS).codes[job.rows] + 1,
+    )
+    check_count("folds", count, 2, max(job.units.max() + 1, 2))
+    if is_classifier(job.estimator):
+        fewest = min(len(np.unique(job.units[job.trainable & (job.y == label)])) for label in (0, 1))
+        if fewest < count:
+            raise InputError(
+                f"The smaller class has {fewest} subjects or samples, fewer than the {count} folds; use fewer folds."
+            )
+        strata = strata + (MOST_COHORTS + 1) * (job.y == 1)
+    strata = strata + 2 * (MOST_COHORTS + 1) * job.trainable
+    return Levels(assign_folds(job.units, strata, count, np.random.default_rng(seed)), np.arange(1, count + 1))

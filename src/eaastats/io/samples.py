@@ -1,0 +1,71 @@
+"""Joins a sample sheet to a table by id."""
+
+import numpy as np
+import pandas as pd
+
+from eaastats.core.columns import fold, parse_numbers, resolve
+from eaastats.core.errors import InputError, listed
+from eaastats.core.ids import id_candidates, id_keys, locate
+from eaastats.core.options import Column
+
+IDS_TRIED = 4
+
+
+def join_samples(
+    table: pd.DataFrame, samples: pd.DataFrame, *, on: Column = None, samples_on: Column = None, loose: bool = False
+) -> pd.DataFrame:
+    """Add the columns of `samples` to `table`, matching ids in any letter case. Every row of `table` stays.
+
+    Unmatched ids are counted in a warning. If they would match but for an accident, such as R's turning dashes into
+    dots, that is an error which names it.
+
+    Parameters
+    ----------
+    on, samples_on : column, optional
+        The ids in each table. Default: the index or columns that share the most.
+    loose : bool
+        Match in spite of those accidents.
+
+    Examples
+    --------
+    >>> join_samples(pd.DataFrame({"id": ["a", "b"]}), pd.DataFrame({"name": ["B", "A"], "age": [40, 30]})).age.tolist()
+    [30, 40]
+    """
+    ids = pd.Index(table[resolve(table, on)]) if on is not None else _shared_ids(table, samples)
+    rows = locate(ids, samples, samples_on, loose)
+    added = samples.reset_index(drop=True).reindex(rows).set_axis(table.index)
+    ours, joined = {fold(name): name for name in table}, table.copy()
+    for name in [name for name in added if fold(name) in ours]:
+        theirs, own = added.pop(name), ours[fold(name)]
+        if id_keys(table[own]).equals(id_keys(ids)):
+            continue
+        differing = table[own].notna().to_numpy() & theirs.notna().to_numpy() & ~_agree(table[own], theirs)
+        if differing.any():
+            raise InputError(
+                f"Both tables have {name!r}, and they disagree for {listed(map(repr, ids[differing]), 3)}; rename or "
+                "drop one."
+            )
+        joined[own] = table[own].astype(object).where(table[own].notna(), theirs.to_numpy()).infer_objects()
+    return pd.concat([joined, added], axis=1)
+
+
+def _shared_ids(table: pd.DataFrame, samples: pd.DataFrame) -> pd.Index:
+    """Row numbers never count: matching on them would be matching by position."""
+    ours, theirs = (
+        [ids for _, ids in id_candidates(frame) if not isinstance(ids, pd.RangeIndex)] for frame in (table, samples)
+    )
+    if not ours or not theirs:
+        raise InputError(
+            f"The {'sample ' * bool(ours)}table has no column of ids, and rows are never matched by position."
+        )
+    known = [id_keys(ids, loose=True).dropna() for ids in theirs]
+    return max(
+        ours[:IDS_TRIED],
+        key=lambda ids: max(id_keys(ids, loose=True).dropna().unique().isin(keys).sum() for keys in known),
+    )
+
+
+def _agree(first: pd.Series, second: pd.Series) -> np.ndarray:
+    """As text, or as numbers to four digits."""
+    a, b = parse_numbers(first)[0], parse_numbers(second)[0]
+    return (id_keys(first) == id_keys(second)) | np.isclose(a, b, rtol=1e-4, atol=0)

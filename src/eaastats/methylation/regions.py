@@ -1,0 +1,140 @@
+"""From sequencing's per-site counts to a matrix of samples x regions."""
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from eaastats.core.errors import InputError, listed, warn
+from eaastats.core.options import check_between, check_count
+from eaastats.core.progress import progress
+from eaastats.io.bed import Cover, Regions, read_regions, require_shared_chromosomes
+from eaastats.io.bedmethyl import Counts, read_counts
+from eaastats.io.tables import FilePath
+from eaastats.numerics import Array
+
+ENDINGS = re.compile(r"(\.(bed|bedmethyl|cov|bismark|txt|tsv|b?gz))+$", re.IGNORECASE)
+
+
+def region_methylation(
+    files: Sequence[FilePath] | Mapping[str, FilePath | Sequence[FilePath]],
+    regions: Regions,
+    *,
+    min_reads: int = 5,
+    min_share: float = 0.95,
+    min_sites: int = 10,
+    weighted: bool = True,
+    modifications: str = "5mC",
+) -> pd.DataFrame:
+    """Average each sample's methylation over regions, reading one sample at a time.
+
+    A CpG is used if `min_share` of the samples have `min_reads` there, and a region is kept if it has `min_sites` such
+    CpGs. A sample with no reads in a region is missing there.
+
+    Parameters
+    ----------
+    files : list or dict
+        bedMethyl or Bismark files, named after their samples; or ``{sample: file or its haplotypes' files}``.
+    regions : BED file or DataFrame
+        See `read_regions`, which also makes windows around start sites.
+    weighted : bool
+        Modified reads over all reads; or, if False, the plain mean of the CpGs' fractions.
+
+    Returns
+    -------
+    DataFrame
+        Samples x regions, from 0 to 1. ``.attrs["modifications"]`` says what was counted.
+    """
+    check_count("min_reads", min_reads, 1, 10**6)
+    check_count("min_sites", min_sites, 1, 10**6)
+    check_between("min_share", min_share, 0, 1 + 1e-9)
+    samples, regions = files if isinstance(files, Mapping) else name_files(files), read_regions(regions)
+    if not samples:
+        raise InputError("No files were given.")
+    cover, rows, counted = Cover(regions), regions.groupby("chrom").indices, set()
+    tallies = {chrom: (np.zeros(0, np.int32), np.zeros(0, np.int32)) for chrom in rows}
+    values, sizes = np.full((len(samples), len(regions)), np.nan), np.zeros(len(regions), int)
+    # Which CpGs are used depends on all samples, so each one's counts wait on disk.
+    with tempfile.TemporaryDirectory(prefix="eaastats-") as scratch:
+        for number, (name, paths) in enumerate(progress(samples.items(), "Samples", len(samples))):
+            sample, kinds = read_counts(paths, modifications, cover)
+            require_shared_chromosomes(set(sample), set(rows), f"sample {name!r}", "the regions")
+            counted |= kinds
+            for place, chrom in enumerate(rows):
+                if (counts := sample.pop(chrom, None)) is not None:
+                    tallies[chrom] = _tally(*tallies[chrom], counts.start[counts.coverage >= min_reads])
+                    np.save(Path(scratch, f"{number}-{place}.npy"), list(vars(counts).values()))
+        for place, (chrom, own) in enumerate(rows.items()):
+            starts, tally = tallies.pop(chrom)
+            used, edges = (
+                starts[tally >= min_share * len(samples) - 1e-9],
+                regions.iloc[own][["start", "end"]].to_numpy(np.int32).T,
+            )
+            sizes[own] = np.diff(used.searchsorted(edges), axis=0)[0]
+            for number in range(len(samples)):
+                if (path := Path(scratch, f"{number}-{place}.npy")).exists():
+                    values[number, own] = _means(Counts(*np.load(path)), used, edges, weighted)
+    rule = f"{min_sites} CpGs with {min_reads} reads in {100 * min_share:g}% of samples"
+    if not (kept := sizes >= min_sites).any():
+        raise InputError(f"No region has {rule}; the most is {sizes.max()}.")
+    if not kept.all():
+        warn(f"{(~kept).sum():,} of {len(kept):,} regions were left out, as they do not have {rule}.")
+    if len(counted) > 1:
+        raise InputError("Some files count 5mC alone and others 5mC with 5hmC; use modifications='5mC+5hmC' for all.")
+    matrix = pd.DataFrame(values[:, kept], pd.Index(list(samples), name="sample"), regions.index[kept])
+    matrix.attrs["modifications"] = listed(counted)
+    return matrix
+
+
+def nearest(sites: Regions, targets: Regions) -> pd.DataFrame:
+    """Find the nearest CpG or region to each of another clock's sites.
+
+    Returns
+    -------
+    DataFrame
+        By site: ``nearest``, and ``distance`` in bases to its centre. Both are missing on a chromosome with no target.
+
+    Examples
+    --------
+    >>> targets = pd.DataFrame({"chrom": "chr1", "start": [0, 500], "end": [101, 601]}, ["a", "b"])
+    >>> nearest(pd.DataFrame({"chrom": ["chr1"], "start": [400]}), targets).iloc[0].tolist()
+    ['b', np.float64(150.0)]
+    """
+    sites, targets = read_regions(sites), read_regions(targets)
+    require_shared_chromosomes(set(sites.chrom), set(targets.chrom), "the sites", "the targets")
+    ours, theirs = (
+        pd.DataFrame({"chrom": table.chrom, key: (table.start + table.end - 1) / 2, name: table.index}).sort_values(key)
+        for table, key, name in ((sites, "at", "site"), (targets, "centre", "nearest"))
+    )
+    found = pd.merge_asof(ours, theirs, left_on="at", right_on="centre", by="chrom", direction="nearest").set_index(
+        "site"
+    )
+    return found.assign(distance=(found["at"] - found.centre).abs()).loc[sites.index, ["nearest", "distance"]]
+
+
+def name_files(files: Sequence[FilePath]) -> dict[str, FilePath]:
+    paths = [files] if isinstance(files, str | PathLike) else files
+    named = {ENDINGS.sub("", Path(path).name): path for path in paths}
+    if len(named) < len(paths):
+        raise InputError("Two files would give their samples the same name; name the samples, as in {'sample': path}.")
+    return named
+
+
+def _tally(starts: Array, tally: Array, covered: Array) -> tuple[Array, Array]:
+    """Add one sample's sorted positions to the running count."""
+    places = starts.searchsorted(covered)
+    known = np.append(starts, -2)[places] == covered
+    tally[places[known]] += 1
+    return np.insert(starts, places[~known], covered[~known]), np.insert(tally, places[~known], 1)
+
+
+def _means(counts: Counts, used: Array, edges: Array, weighted: bool) -> Array:
+    kept = (np.append(used, -2)[used.searchsorted(counts.start)] == counts.start) & (counts.coverage > 0)
+    modified, coverage, bounds = counts.modified[kept], counts.coverage[kept], counts.start[kept].searchsorted(edges)
+    parts = (modified, coverage) if weighted else (modified / coverage, np.ones(len(coverage)))
+    top, bottom = (np.diff(np.concatenate([[0], part.cumsum(dtype=float)])[bounds], axis=0)[0] for part in parts)
+    return np.clip(top / np.where(bottom > 0, bottom, np.nan), 0, 1)
