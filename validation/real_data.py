@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from checks import cells, predictions, survival, training
+from checks import cells, formats, predictions, survival, training
 
-MODULES = [predictions, survival, cells, training]
+MODULES = [predictions, survival, cells, training, formats]
 
 
 def agrees(got, expected) -> bool:

@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -55,3 +56,34 @@ def test_help_imports_nothing_heavy():
     )
     assert "audit" in done.stdout
     assert "numpy" not in done.stderr
+
+
+def test_inspect_suggests_a_command_that_runs(cli, example):
+    example[example.tissue == "healthy"].to_csv("my table.csv", index=False)
+    printed = cli("inspect", "my table.csv")[1]
+    assert all(
+        words in printed
+        for words in ("Ids: sample", "Clocks in years: ClockA, ClockB and ClockC", "Scores: Pace", "bmi (")
+    )
+    command = shlex.split(printed.partition("Run: eaastats ")[2])
+    assert {"ancestry", "--bmi", "--cohort"} <= set(command)
+    assert cli(*command, "--formats", "csv", "--n-resamples", "9", "--no-sensitivity")[0] == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@pytest.mark.parametrize("option", ["--groups", "--by", "--cohort", "--covariates"])
+def test_an_id_given_as_a_group_is_refused_under_a_cap(tmp_path, option):
+    import resource
+
+    (tmp_path / "t.csv").write_text(
+        "id,age,clock\n" + "".join(f"s{n},{20 + n % 60},{21.5 + n % 59}\n" for n in range(200_000))
+    )
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+
+    command = [sys.executable, "-m", "eaastats", "audit", "t.csv", option, "id"]
+    done = subprocess.run(command, cwd=tmp_path, preexec_fn=cap, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "200,000 levels, and the limit is" in done.stderr

@@ -9,7 +9,7 @@ import pandas as pd
 from eaastats.analysis.acceleration import ACCELERATIONS, accelerations, describe_acceleration
 from eaastats.analysis.association import correlation_fields
 from eaastats.analysis.fit import Fit, LevelComparison, RobustFit
-from eaastats.analysis.groups import Grouping, read_groupings
+from eaastats.analysis.groups import UNADJUSTED, Grouping, describe_levels, read_groupings
 from eaastats.core.columns import numbers
 from eaastats.core.design import Design
 from eaastats.core.errors import listed
@@ -28,6 +28,7 @@ CAPTIONS = {
     "adjustment": "The factor's effect without and with the cell fractions, on the same samples. For level (all) the "
     "estimate is partial eta squared",
     "means": "Mean acceleration of each level, with the other terms at their means",
+    "unadjusted": UNADJUSTED,
     "composition": "Mean cell fractions of each level",
     "correlations": "Correlation of each cell fraction with acceleration",
     "fraction_terms": "Coefficients of the cell fractions. Where one was dropped, each replaces that cell type",
@@ -102,6 +103,7 @@ def ancova(
         if problem := grouping.problem(part):
             rows.add_blank(part, ["partial_eta2", "shift"], problem, variable=grouping.name, level=JOINT)
         else:
+            describe_levels(rows, part, "unadjusted", grouping)
             _Analysis(rows, part, grouping, cells, robust, confidence_level).run(accelerations(part, acceleration))
     tests = (
         f"robust F tests with the Hotelling correction. {describe_errors(study)}" if robust else "classical F tests."

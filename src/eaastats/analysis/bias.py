@@ -11,7 +11,7 @@ from scipy import special
 from eaastats.analysis.acceleration import acceleration_sd, accelerations
 from eaastats.analysis.accuracy import not_in_years
 from eaastats.analysis.fit import LARGE_LEVEL, LevelComparison, RobustFit
-from eaastats.analysis.groups import Grouping, describe_levels, read_groupings
+from eaastats.analysis.groups import UNADJUSTED, Grouping, describe_levels, read_groupings
 from eaastats.analysis.ranks import ALTERNATIVES, rank_comparisons
 from eaastats.core.estimates import (
     Estimates,
@@ -25,7 +25,16 @@ from eaastats.core.estimates import (
 )
 from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels
-from eaastats.core.options import Column, Columns, as_list, check_between, check_choice, check_resampling, refuse_unused
+from eaastats.core.options import (
+    Column,
+    Columns,
+    as_list,
+    check_between,
+    check_choice,
+    check_resampling,
+    chosen_measures,
+    refuse_unused,
+)
 from eaastats.core.result import JOINT, Result
 from eaastats.core.study import Part, Study
 from eaastats.numerics import Array
@@ -35,10 +44,7 @@ MEASURES = {
     "adjusted": ("shift", "shift_sd", "abs_error", "spread", "slope", "detectable_shift"),
     "mannwhitney": ("shift", "abs_error"),
 }
-CAPTIONS = {
-    "unadjusted": "Predicted minus chronological age in each group, and the unadjusted shift from the baseline. "
-    "Scores and accelerations are as given"
-}
+CAPTIONS = {"unadjusted": UNADJUSTED}
 
 
 def bias_test(
@@ -50,6 +56,7 @@ def bias_test(
     method: str = "adjusted",
     margin: float | None = None,
     alternative: str = "two-sided",
+    measures: Columns = None,
     age: Column = "age",
     by: Column = None,
     covariates: Columns = (),
@@ -81,6 +88,8 @@ def bias_test(
         Years. Adds ``equivalence``, whose small p-value shows that the shift lies within the margin.
     alternative : {"two-sided", "less", "greater"}
         For ``"mannwhitney"``: the level against the baseline.
+    measures : list of str, optional
+        Only these, which is quicker.
 
     Examples
     --------
@@ -109,7 +118,7 @@ def bias_test(
     )
     groupings = read_groupings(study, groups, baseline)
     rows = Estimates(study, CAPTIONS)
-    measures = (*MEASURES[method], *["equivalence"] * (margin is not None))
+    measures = chosen_measures(measures, (*MEASURES[method], *["equivalence"] * (margin is not None)))
     for grouping in groupings:
         others = [other.levels.with_missing_as_level() for other in groupings if other is not grouping]
         drop_alone = [grouping.levels, *others] if method == "adjusted" else None
@@ -121,7 +130,7 @@ def bias_test(
                 found = (
                     _ranked(part, levels, base, alternative)
                     if method == "mannwhitney"
-                    else _Adjusted(part, levels, base, others, confidence_level, margin).rows()
+                    else _Adjusted(part, levels, base, others, confidence_level, margin).rows(measures)
                 )
             grouping.add_rows(rows, part, measures, found)
     methods = _describe(study, groupings, method, margin, alternative, confidence_level)
@@ -137,7 +146,7 @@ class _Adjusted:
     confidence_level: float
     margin: float | None
 
-    def rows(self) -> Iterator[tuple[str, Fields]]:
+    def rows(self, measures: tuple[str, ...]) -> Iterator[tuple[str, Fields]]:
         part, design = self.part, self.part.adjustment()
         for other in self.others:
             design.add(other[part.rows])
@@ -150,18 +159,18 @@ class _Adjusted:
             yield "shift_sd", withheld(rescaled(fields, 1 / sd), np.isnan(sd), "no SD: the clock is a line in age")
             if fields["level"] != JOINT:
                 yield from self._bounds(fields)
-        for fields in compare(fit.outcome(np.abs(signed.values))).against(self.baseline):
-            yield "abs_error", withheld(fields, scores != "", scores)
-        spread = replace(fit.outcome(self._deviations(fit, signed.residuals)), exact=signed.exact)
-        for fields in compare(spread, LARGE_LEVEL).against(self.baseline):
-            yield "spread", fields
-        del spread
-        columns = design.add_slopes(self.groups, part.age)
-        fit = RobustFit(part, design, self.confidence_level)
-        for fields in LevelComparison(fit, self.groups, columns, fit.outcome(signed.values), means=False).against(
-            self.baseline
-        ):
-            yield "slope", fields
+        if "abs_error" in measures:
+            for fields in compare(fit.outcome(np.abs(signed.values))).against(self.baseline):
+                yield "abs_error", withheld(fields, scores != "", scores)
+        if "spread" in measures:
+            spread = replace(fit.outcome(self._deviations(fit, signed.residuals)), exact=signed.exact)
+            yield from (("spread", fields) for fields in compare(spread, LARGE_LEVEL).against(self.baseline))
+            del spread
+        if "slope" in measures:
+            columns = design.add_slopes(self.groups, part.age)
+            fit = RobustFit(part, design, self.confidence_level)
+            slopes = LevelComparison(fit, self.groups, columns, fit.outcome(signed.values), means=False)
+            yield from (("slope", fields) for fields in slopes.against(self.baseline))
 
     def _deviations(self, fit: RobustFit, residuals: Array) -> Array:
         """Brown and Forsythe's distances from each level's median, corrected for leverage."""

@@ -13,6 +13,7 @@ from eaastats.core.options import MOST_GROUP_LEVELS, Column, Columns
 from eaastats.core.result import JOINT
 from eaastats.core.study import Part, Study
 
+UNADJUSTED = "Predicted minus chronological age in each group, and the unadjusted shift (scores are as given)"
 PER_LEVEL_ONLY = ("detectable_shift", "equivalence")
 
 

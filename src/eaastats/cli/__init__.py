@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from eaastats import __version__
-from eaastats.cli.audit import audit
+from eaastats.cli.audit import audit, inspect
 from eaastats.cli.clocks import predict, train
 from eaastats.cli.methylation import deconvolve, regions
 from eaastats.core.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (audit, train, predict, deconvolve, regions):
+for command in (audit, inspect, train, predict, deconvolve, regions):
     app.command()(command)
 
 

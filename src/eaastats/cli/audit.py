@@ -1,5 +1,6 @@
 """eaastats audit."""
 
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 import eaastats
-from eaastats.cli.parsing import column, columns, pairs, selection, split_names, split_pairs
-from eaastats.core.errors import InputError
+from eaastats.cli.parsing import Output, column, columns, pairs, selection, split_names, split_pairs
+from eaastats.core.errors import InputError, listed
 
 EXAMPLE: dict[str, Any] = {
     "groups": ["ancestry", "preservation"],
@@ -22,13 +23,33 @@ EXAMPLE: dict[str, Any] = {
     "event": "died",
 }
 LISTS = ("clocks", "groups", "covariates", "categorical", "fractions", "variables")
+REPORT = "report.html"
+READING = ("on", "samples_on", "loose", "sheet", "example")
+SampleFiles = Annotated[
+    list[Path] | None, Option(help="A sample sheet to join by id. May be repeated.", metavar="FILE")
+]
+IdColumn = Annotated[
+    str | None, Option("--id", help="The predictions' ids; by default they are found.", metavar="COLUMN")
+]
+SamplesIdColumn = Annotated[str | None, Option("--samples-id", help="The sample sheet's ids.", metavar="COLUMN")]
+LooseIds = Annotated[bool, Option("--loose-ids", help="Ignore punctuation, R's leading X and leading zeros in ids.")]
+Sheet = Annotated[str | None, Option(help="The workbook's sheet, if several hold tables.")]
 
 
 def audit(
-    file: Annotated[Path | None, Argument(help="A table with a row per sample.", metavar="FILE")] = None,
-    output: Annotated[Path, Option("--output", "-o", help="The folder to write.")] = Path("audit"),
+    files: Annotated[
+        list[Path] | None, Argument(help="Predictions: one table, or a file per clock.", metavar="FILES")
+    ] = None,
+    output: Output = Path("audit"),
     example: Annotated[bool, Option("--example", help="Audit the simulated example instead of a file.")] = False,
-    sheet: Annotated[str | None, Option(help="The workbook's sheet, if several hold tables.")] = None,
+    settings: Annotated[
+        Path | None, Option(help="Repeat an audit; other options override its.", metavar="FILE")
+    ] = None,
+    samples: SampleFiles = None,
+    on: IdColumn = None,
+    samples_on: SamplesIdColumn = None,
+    loose: LooseIds = False,
+    sheet: Sheet = None,
     age: Annotated[str | None, column("Chronological age, in years. [default: age]")] = None,
     clocks: Annotated[list[str] | None, columns("The clocks; by default they are found.")] = None,
     kinds: Annotated[list[str] | None, pairs("A clock's kind: age, acceleration or score.", "CLOCK=KIND")] = None,
@@ -56,25 +77,64 @@ def audit(
     age_adjustment: Annotated[str | None, Option(help="spline (default), linear or none.")] = None,
     acceleration: Annotated[str | None, Option(help="residual (default), difference or gam.")] = None,
     procedure: Annotated[str | None, Option(help="default, or paper for the breast paper's tests.")] = None,
+    sensitivity: Annotated[bool | None, Option(help="The sensitivity grid. [default: on]")] = None,
+    formats: Annotated[list[str] | None, Option(help="Some of html, xlsx, csv, docx, latex, figures.")] = None,
     confidence_level: Annotated[float | None, Option(help="[default: 0.95]")] = None,
     n_resamples: Annotated[int | None, Option(help="Resamples for p-values. [default: 9999]")] = None,
     n_bootstrap: Annotated[int | None, Option(help="Resamples for intervals. [default: 200]")] = None,
     rng: Annotated[int | None, Option("--seed", help="[default: 0]")] = None,
 ) -> None:
     """Audit the clocks in a table, print the findings and write the supplement."""
-    given: dict[str, Any] = {key: value for key, value in locals().items() if value not in (None, [])}
-    if example == (file is not None):
-        raise InputError("Give a FILE to audit, or --example, but not both.")
-    data = eaastats.datasets.example() if file is None else eaastats.read_table(file, sheet=sheet)
-    options = {
-        key: _parse(key, value, data.columns)
-        for key, value in given.items()
-        if key not in ("file", "output", "example", "sheet")
+    given: dict[str, Any] = {key: value for key, value in locals().items() if value is not None and value != []}
+    from eaastats.report.settings import Settings
+
+    known = list(signature(eaastats.audit).parameters)[1:]
+    stored = Settings() if settings is None else Settings.read(settings, known, check_files=not files)
+    reading = stored.reading | {key: given[key] for key in READING if given.get(key)}
+    paths = {
+        "predictions": files or stored.files.get("predictions", []),
+        "samples": samples or stored.files.get("samples", []),
     }
-    supplement = eaastats.audit(data, **(EXAMPLE if example else {}) | options)
-    supplement.about[0] = f"{'Simulated example' if file is None else file.name}: {supplement.about[0]}"
-    supplement.save(output)
-    typer.echo(f"{supplement}\nOpen {output / 'report.html'}; the tables are in {output / 'tables.xlsx'}.")
+    if bool(reading.get("example")) == bool(paths["predictions"]):
+        raise InputError("Give a FILE to audit, or --example, but not both.")
+    if reading.get("example"):
+        data, source, options = eaastats.datasets.example(), "Simulated example", EXAMPLE | stored.options
+    else:
+        data = eaastats.read_predictions(
+            *paths.values(), **{key: reading[key] for key in READING[:-1] if key in reading}
+        )
+        source, options = listed(path.name for path in paths["predictions"]), stored.options
+    supplement = eaastats.audit(
+        data, **options | {key: _parse(key, given[key], data.columns) for key in known if key in given}
+    )
+    supplement.about[0] = f"{source}: {supplement.about[0]}"
+    supplement.settings.files, supplement.settings.reading = paths, reading
+    supplement.save(output, split_names(formats, ()))
+    typer.echo(f"{supplement}\nWrote {output}{'.' if formats else f'; start with {output / REPORT}.'}")
+
+
+def inspect(
+    files: Annotated[list[Path], Argument(help="Predictions: one table, or a file per clock.", metavar="FILES")],
+    samples: SampleFiles = None,
+    on: IdColumn = None,
+    samples_on: SamplesIdColumn = None,
+    loose: LooseIds = False,
+    sheet: Sheet = None,
+    age: Annotated[str | None, column("Chronological age, in years. [default: age]")] = None,
+) -> None:
+    """Show what is understood of a table, and the audit command to run."""
+    from eaastats.report.inspection import describe_table
+
+    data = eaastats.read_predictions(files, samples or [], on=on, samples_on=samples_on, loose=loose, sheet=sheet)
+    options = [
+        *(("--samples", path) for path in samples or []),
+        ("--id", on),
+        ("--samples-id", samples_on),
+        ("--sheet", sheet),
+        ("--age", age),
+    ]
+    words = [*files, *(word for pair in options if pair[1] for word in pair), *["--loose-ids"] * loose]
+    typer.echo(describe_table(data, list(map(str, words)), age or "age"))
 
 
 def _parse(key: str, value: Any, known: Any) -> Any:

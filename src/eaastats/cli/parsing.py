@@ -57,4 +57,4 @@ def write_table(frame: Any, output: Path, inputs: Iterable[Path]) -> None:
 
     if output.exists() and any(output.samefile(path) for path in inputs):
         raise InputError(f"{output} is one of the inputs; choose another name with -o.")
-    write_whole(output, csv_bytes(frame.reset_index()))
+    write_whole(output, csv_bytes(frame.drop(columns=frame.index.name, errors="ignore").reset_index()))

@@ -22,7 +22,7 @@ MISSING_WORDS = frozenset(
 )
 MISSING_NUMBER_WORDS = MISSING_WORDS | {"-", "\N{EN DASH}", "\N{EM DASH}", "?", "none"}
 MISSING_CODES = (-99999, -9999, -999, -888, -99, -88, -77, 777, 888, 999, 999.9, 9999, 99999)
-AGE_NAME = re.compile(r"(chron\w*?[\W_]*)?age([\W_]*(in[\W_]*)?(y|yrs?|years?)\W*)?", re.IGNORECASE)
+AGE_NAME = re.compile(r"(chron\w*?[\W_]*)?age([\W_]*(in[\W_]*)?(y|yrs?|years?)\W*)?|years_to_birth", re.IGNORECASE)
 YOUNGEST_AGE = -2  # the longest gestation, an elephant's, is under two years
 
 
@@ -32,6 +32,8 @@ def resolve(data: pd.DataFrame, name: Column) -> Column:
         raise InputError(f"The data must be a pandas DataFrame, not {type(data).__name__}; read_table reads files.")
     if not pd.api.types.is_hashable(name):
         raise InputError(f"Give a column's name, not a {type(name).__name__}; add the values to the table first.")
+    if data.columns.is_unique and not isinstance(data.columns, pd.MultiIndex) and name in data.columns:
+        return name
     matches = [column for column in data.columns if column == name]
     matches = matches or [column for column in data.columns if fold(column) == fold(name)]
     if not matches and name == "age":

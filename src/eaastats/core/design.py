@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from eaastats.core.errors import InputError
 from eaastats.core.levels import Levels, Variable
-from eaastats.core.options import Column
+from eaastats.core.options import MOST_DESIGN_CELLS, Column
 from eaastats.numerics import Array
 
 AGE_ADJUSTMENTS = ("spline", "linear", None)
@@ -21,6 +22,13 @@ class Design:
 
     def add(self, term: Variable) -> Array:
         """Append a term and return the positions of its columns. Numbers are centred, for precision."""
+        width = self.width + (len(term.names) if isinstance(term, Levels) else term[:1].size)
+        if width * len(self._blocks[0]) > MOST_DESIGN_CELLS:
+            raise InputError(
+                f"A model of {width:,} terms on {len(self._blocks[0]):,} rows is past the limit of "
+                f"{MOST_DESIGN_CELLS:,} "
+                "cells. Is a column with many levels, such as an id, among the groups or covariates?"
+            )
         if isinstance(term, Levels):
             block = term.indicators()
         else:

@@ -39,7 +39,8 @@ def formatter(column: pd.Series) -> Callable[..., str]:
         return "{:,.0f}".format
     if column.name in ("df", "df2"):
         return lambda df: f"{df:,.1f}".removesuffix(".0")
-    return format_number
+    # A count among other statistics, as in Table 1.
+    return lambda value: f"{value:,.0f}" if value >= 10 and value % 1 == 0 else format_number(value)
 
 
 def format_frame(frame: pd.DataFrame) -> pd.DataFrame:

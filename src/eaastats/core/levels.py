@@ -42,6 +42,9 @@ class Levels:
     def with_missing_as_level(self) -> "Levels":
         return Levels(np.where(self.codes < 0, len(self.names), self.codes), np.append(self.names, "(missing)"))
 
+    def has(self, value: object) -> bool:
+        return fold(spelling(value)) in map(fold, self.names)
+
     def find(self, value: object, column: Column) -> str:
         """The level that a user's `value` means."""
         for name in self.names:

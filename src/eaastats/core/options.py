@@ -12,6 +12,8 @@ Column = Hashable
 Columns = Column | Iterable[Column]
 Seed = int | np.random.Generator | None
 
+MOST_CLOCKS = 3_000
+MOST_DESIGN_CELLS = 2**28
 MOST_GROUP_LEVELS = 100
 MOST_COHORTS = 1_000
 MOST_RESAMPLES = 1_000_000
@@ -30,6 +32,13 @@ def as_list(columns: Columns) -> list[Any]:
 def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
     if value not in list(choices):
         raise InputError(f"{name}={value!r} is not known; the choices are {listed(map(repr, choices), 20)}.")
+
+
+def chosen_measures(measures: Columns, offered: Iterable[str]) -> tuple[str, ...]:
+    """Those asked for, in their usual order; by default all."""
+    for measure in as_list(measures):
+        check_choice("measures", measure, offered)
+    return tuple(measure for measure in offered if measure in (as_list(measures) or offered))
 
 
 def check_count(name: str, value: object, least: int, most: int) -> None:

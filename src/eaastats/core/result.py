@@ -1,12 +1,15 @@
 """What an analysis returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from html import escape
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+import eaastats
 from eaastats.core.formatting import format_frame
 from eaastats.core.options import Column
 from eaastats.numerics import Array
@@ -52,6 +55,11 @@ class Result:
     notes: tuple[str, ...] = ()
     confidence_level: float = 0.95
     unit: str = ""
+
+    def save(self, folder: str | PathLike[str], formats: Iterable[str] | None = None) -> Path:
+        """Write this result alone, as `Supplement.save` would."""
+        # Through the package's front, which loads the writers only now: core itself depends on none of them.
+        return eaastats.Supplement(self, title=self.title).save(folder, formats)
 
     def __repr__(self) -> str:
         shown, remarks = self._summary()

@@ -12,7 +12,7 @@ from eaastats.core.design import AGE_ADJUSTMENTS, Design, redundant_covariates
 from eaastats.core.errors import InputError, listed
 from eaastats.core.kinds import Kinds, infer_kind, stated_kinds
 from eaastats.core.levels import Levels, Variable, covariate, is_missing, levels
-from eaastats.core.options import MOST_COHORTS, Column, Columns, as_list, check_choice
+from eaastats.core.options import MOST_CLOCKS, MOST_COHORTS, Column, Columns, as_list, check_choice
 from eaastats.numerics import Array
 from eaastats.numerics.splines import curvature, spline_knots
 
@@ -45,6 +45,10 @@ class Study:
         self.values = {name: numbers(data, name) for name in self.resolve(clocks)}
         if not self.values:
             raise InputError("No clock was named. find_clocks(data) lists the columns that look like clocks.")
+        if len(self.values) > MOST_CLOCKS:
+            raise InputError(
+                f"{len(self.values):,} clocks are past the limit of {MOST_CLOCKS:,}; site_tests is for matrices."
+            )
         if self.age_name in self.values:
             raise InputError(f"Column {self.age_name!r} cannot be both chronological age and a clock.")
         named_categorical = self.resolve(categorical)

@@ -3,6 +3,8 @@
 import gzip
 import io
 import re
+import struct
+import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,10 +23,19 @@ from pyarrow import csv
 from eaastats.core.errors import InputError, listed
 from eaastats.io.cells import typed_columns
 from eaastats.io.layout import LINES_INSPECTED, column_names, find_header, find_layout
+from eaastats.io.shapes import (
+    is_series_matrix,
+    series_samples,
+    upright,
+    widened,
+    with_characteristics,
+    with_sentrix_ids,
+)
 
 FilePath = str | PathLike[str]
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
+STATISTICAL = {".sas7bdat": "sas7bdat", ".xpt": "xport", ".dta": "stata"}
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 MOST_BYTES = 2**31
 UNIT = re.compile(r"[(\[]\D[^)\]]*[)\]]|y|yrs?|years?|months?|days?|kg|cm|mm|%|kg/m\W?[2²]|units?|-", re.IGNORECASE)
@@ -32,10 +43,11 @@ SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|(source|notes?)\b
 
 
 def read_table(path: FilePath, *, sheet: str | None = None) -> pd.DataFrame:
-    """Read a table with a row per sample: delimited text (also gzipped), a workbook, or Parquet.
+    """Read a table with a row per sample: delimited text (also gzipped), a workbook, Parquet, SAS or Stata.
 
     The separator, decimal mark, encoding and header row are found from the file. Empty rows are dropped, words such
-    as ``NA`` and ``[Not Available]`` are missing, and ids such as ``007`` stay text.
+    as ``NA`` and ``[Not Available]`` are missing, and ids such as ``007`` stay text. A long table of clocks
+    becomes wide, a table with a column per sample is turned, and a GEO series matrix gives its samples.
 
     Parameters
     ----------
@@ -44,19 +56,19 @@ def read_table(path: FilePath, *, sheet: str | None = None) -> pd.DataFrame:
     """
     path = Path(path)
     with reading(path):
-        _check_size(path.stat().st_size)
-        if path.suffix.lower() in WORKBOOKS:
-            table = _read_workbook(path, sheet)
-        elif sheet is not None:
+        suffix = path.suffix.lower()
+        if sheet is not None and suffix not in WORKBOOKS:
             raise InputError("Only a workbook has sheets.")
-        elif path.suffix.lower() in PARQUET:
-            table = pd.read_parquet(path)
-            table = table if isinstance(table.index, pd.RangeIndex) else table.reset_index()
+        if is_series_matrix(path):
+            return with_sentrix_ids(typed_columns(with_characteristics(series_samples(path)), "."))
+        _check_size(path.stat().st_size)
+        if suffix in WORKBOOKS:
+            table = _read_workbook(path, sheet)
         else:
-            table = _read_text(path)
+            table = _read_typed(path) if suffix in (*PARQUET, *STATISTICAL) else _read_text(path)
         if table.empty:
             raise InputError("The table has no rows.")
-        return table
+        return with_sentrix_ids(widened(table))
 
 
 @contextmanager
@@ -75,8 +87,10 @@ def reading(path: Path) -> Iterator[None]:
 
 def read_text(path: Path) -> str:
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        raw = file.read(MOST_BYTES + 1)
-    _check_size(len(raw))
+        raw = bytearray()
+        while chunk := file.read(2**24):
+            raw += chunk
+            _check_size(len(raw))
     decoded = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
     if decoded is None:
         raise InputError("The file is not text in a known encoding; save it as UTF-8.")
@@ -86,6 +100,25 @@ def read_text(path: Path) -> str:
 def _check_size(size: int) -> None:
     if size > MOST_BYTES:
         raise InputError(f"The file is past the limit of {MOST_BYTES // 2**30} GiB for a table.")
+
+
+def _read_typed(path: Path) -> pd.DataFrame:
+    """Formats that store their columns' types."""
+    suffix = path.suffix.lower()
+    if suffix in PARQUET:
+        table = pd.read_parquet(path)
+        return table if isinstance(table.index, pd.RangeIndex) else table.reset_index()
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning), np.errstate(all="ignore"):
+        try:
+            table = (
+                pd.read_stata(path)
+                if suffix == ".dta"
+                else pd.read_sas(path, format=STATISTICAL[suffix], encoding="latin-1")
+            )
+        except (struct.error, IndexError, KeyError, TypeError, StopIteration) as error:
+            raise EOFError(error) from error
+    # pandas reads a zero in a SAS transport file as 2^-260.
+    return table.replace(2.0**-260, 0.0).replace("", None).copy()
 
 
 def _read_text(path: Path) -> pd.DataFrame:
@@ -176,7 +209,7 @@ def _tidy(cells: pa.Table, header: list[str], usual_mark: str | None) -> pd.Data
     wanted = [
         name for name, given in zip(cells.column_names, header, strict=True) if given or _filled(cells[name]).any()
     ]
-    return typed_columns({name: cells[name] for name in wanted}, usual_mark)
+    return typed_columns(with_characteristics(upright({name: cells[name] for name in wanted})), usual_mark)
 
 
 def _texts(cells: pa.Table, row: int) -> list[str]:

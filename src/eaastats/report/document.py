@@ -1,7 +1,6 @@
 """A supplement's finished content, as every writer receives it."""
 
 import io
-import re
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,13 +11,18 @@ from eaastats.report.findings.wording import Finding, Verdict
 from eaastats.report.sheet import STYLE, Figure
 from eaastats.report.table import Page, Table
 
-DOTS_PER_INCH = 150
+DOTS_PER_INCH = 200
+OVERVIEW_KEY = (
+    "Marked cells have q < 0.05, or an RMSE no better than guessing the mean age. Among groups, the largest shift "
+    "found is shown. “Detectable” is the shift that would be found with 80% power; a smaller one may exist."
+)
 
 
 @dataclass(frozen=True)
 class Picture:
     figure: Figure
     png: bytes
+    pdf: bytes
     width: float
     height: float
 
@@ -30,6 +34,17 @@ class Overview:
     by: str | None
     questions: list[str]
     rows: dict[str, list[Verdict]]
+    key = OVERVIEW_KEY
+
+    @property
+    def caption(self) -> str:
+        return "Overview" if self.by is None else f"Overview: {self.by}"
+
+    def page(self) -> Page:
+        rows = [
+            [clock, *(verdict.text + " *" * verdict.flagged for verdict in own)] for clock, own in self.rows.items()
+        ]
+        return Page(["Clock", *self.questions], rows, [False] * (len(self.questions) + 1), [self.key])
 
 
 @dataclass(frozen=True)
@@ -40,10 +55,8 @@ class Document:
     tables: list[Table]
     figures: list[Figure]
     methods: list[tuple[str, str]]
-    overview_key = (
-        "Marked cells have q < 0.05, or an RMSE no better than guessing the mean age. Among groups, the largest shift "
-        "found is shown. “Detectable” is the shift that would be found with 80% power; a smaller one may exist."
-    )
+    references: list[str]
+    with_pdf: bool
 
     @cached_property
     def pages(self) -> list[tuple[Table, Page]]:
@@ -54,7 +67,7 @@ class Document:
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             # A label in a script that the font lacks is drawn as boxes; the tables have it whole.
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            return [_picture(figure) for figure in self.figures]
+            return [_picture(figure, self.with_pdf) for figure in self.figures]
 
     @cached_property
     def overviews(self) -> list[Overview]:
@@ -67,16 +80,13 @@ class Document:
         return overviews
 
 
-def file_stem(item: Table | Figure) -> str:
-    """Safe on any file system, whatever the user's columns are called."""
-    return f"{item.number}_{re.sub('[^A-Za-z0-9]+', '_', item.name)[:60]}".rstrip("_")
-
-
 def _column_heading(finding: Finding) -> str:
     return f"{finding.question}, against {finding.baseline}" if finding.baseline else finding.question
 
 
-def _picture(figure: Figure) -> Picture:
-    canvas, png = figure.draw(), io.BytesIO()
-    canvas.savefig(png, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 3})
-    return Picture(figure, png.getvalue(), *canvas.get_size_inches())
+def _picture(figure: Figure, with_pdf: bool) -> Picture:
+    canvas, png, pdf = figure.draw(), io.BytesIO(), io.BytesIO()
+    canvas.savefig(png, format="png", dpi=DOTS_PER_INCH, pil_kwargs={"compress_level": 1})
+    if with_pdf:
+        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Picture(figure, png.getvalue(), pdf.getvalue(), *canvas.get_size_inches())

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
 from eaastats.plots.style import LONGEST_LABEL, MOST_LEGEND_ENTRIES
+from eaastats.report.table import file_stem
 
 STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -17,7 +18,6 @@ STYLE: dict[Any, Any] = {
     "axes.titley": 1.0,
     "axes.linewidth": 0.6,
     "legend.fontsize": 8,
-    "pdf.fonttype": 42,
     "text.usetex": False,
 }
 INCHES_PER_CHARACTER = 0.068
@@ -32,8 +32,8 @@ class Figure:
     number: str = ""
 
     @property
-    def title(self) -> str:
-        return f"Figure {self.number}. {self.caption}"
+    def stem(self) -> str:
+        return file_stem(self.number, self.name)
 
 
 class Sheet:

@@ -3,22 +3,30 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from html import escape
+from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from eaastats import __version__
 from eaastats.core.errors import InputError
+from eaastats.core.options import as_list, check_choice
+from eaastats.core.progress import progress
 from eaastats.core.result import Result
 from eaastats.report.findings import Finding, findings_of
+from eaastats.report.references import references_for
 from eaastats.report.saving import replacing
-from eaastats.report.table import Table
+from eaastats.report.settings import Settings
+from eaastats.report.table import MOST_ROWS_ON_PAGE, Table
 from eaastats.report.tabulate import exclusions_table, tables_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from eaastats.report.document import Document
     from eaastats.report.sheet import Figure
+
+FORMATS = ("html", "xlsx", "csv", "docx", "latex", "figures")
 
 
 class Supplement:
@@ -34,6 +42,7 @@ class Supplement:
         self.title = title
         self.results: dict[str, Result] = {}
         self.about: list[str] = []
+        self.settings = Settings()
         self.attachments: dict[str, bytes] = {}
         self.opening_tables: list[Table] = []
         self.closing_tables: list[Table] = []
@@ -59,33 +68,52 @@ class Supplement:
         tables = [*self.opening_tables, *own, *exclusions_table(self.results), *self.closing_tables]
         return [replace(table, number=f"S{number}") for number, table in enumerate(tables, 1)]
 
-    def save(self, folder: str | PathLike[str]) -> Path:
-        """Write the supplement into `folder`, replacing an earlier one there. If anything fails, nothing changes."""
-        from eaastats.report.document import Document
-        from eaastats.report.figures import figures_of
-        from eaastats.report.writers import html, xlsx
+    def save(self, folder: str | PathLike[str], formats: Iterable[str] | None = None) -> Path:
+        """Write the supplement into `folder`, replacing an earlier one there. If anything fails, nothing changes.
 
+        Parameters
+        ----------
+        formats : list of str, optional
+            Some of ``"html"``, ``"xlsx"``, ``"csv"``, ``"docx"``, ``"latex"`` and ``"figures"``. Default: all.
+        """
+        wanted, folder = set(as_list(formats) or FORMATS), Path(folder)
+        for name in wanted:
+            check_choice("formats", name, FORMATS)
         if not self.results:
             raise InputError("The supplement is empty; add a result first.")
+        wanted |= {"figures"} if "latex" in wanted else set()
+        document = self._document(with_pdf="figures" in wanted)
+        # Tables that are too long for a page or a sheet are whole only as CSV.
+        wanted |= (
+            {"csv"} if any(table.long or len(table.frame) > MOST_ROWS_ON_PAGE for table in document.tables) else set()
+        )
+        settings = {"settings.json": self.settings.serialised(folder)} if self.settings.options else {}
+        with replacing(folder, self.settings.manifest()) as staged:
+            for name, content in (self.attachments | settings).items():
+                (staged / name).write_bytes(content)
+            for name in progress([name for name in FORMATS if name in wanted], "Writing"):
+                import_module(f"eaastats.report.writers.{name}").write(document, staged)
+        return folder
+
+    def _document(self, with_pdf: bool) -> "Document":
+        from eaastats.report.document import Document
+        from eaastats.report.figures import figures_of
+
         figures = [
             *self.opening_figures(),
             *(f for key, result in self.results.items() for f in figures_of(result, key)),
         ]
-        methods = [(result.title, result.methods) for result in self.results.values()]
-        document = Document(
+        methods, tables = [(result.title, result.methods) for result in self.results.values()], self.tables
+        return Document(
             title=self.title,
             about=self.about,
             findings=self.findings,
-            tables=self.tables,
+            tables=tables,
             figures=[replace(figure, number=f"S{number}") for number, figure in enumerate(figures, 1)],
             methods=[*methods, ("Software", f"Analyses used eaastats {__version__}.")],
+            references=references_for([*self.about, *(text for table in tables for text in table.footnotes)]),
+            with_pdf=with_pdf,
         )
-        with replacing(Path(folder), {"version": __version__}) as staged:
-            for name, content in self.attachments.items():
-                (staged / name).write_bytes(content)
-            html.write(document, staged)
-            xlsx.write(document, staged)
-        return Path(folder)
 
     def __repr__(self) -> str:
         return "\n".join([*self.about, *(f"{finding.topic}: {finding.headline}" for finding in self.findings)])

@@ -1,8 +1,10 @@
 """The one table model that every format renders."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count, product
+from operator import itemgetter
 from string import ascii_lowercase
 
 import pandas as pd
@@ -11,6 +13,12 @@ from eaastats.core.formatting import format_frame
 from eaastats.core.vocabulary import heading
 
 MOST_ROWS_ON_PAGE = 400
+WIDEST_CELL = 36
+SHARED_CELLS = {
+    ("conf_low", "conf_high"): ("interval", " to "),
+    ("df", "df2"): ("df", ", "),
+    ("n_level", "n_baseline"): ("sizes", ", "),
+}
 NOT_ON_PAGE = ("family", "family_size")
 CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -24,10 +32,47 @@ class Page:
     numeric: list[bool]
     footnotes: list[str]
 
+    def widths(self) -> list[int]:
+        """Characters that each column needs. Headings and long text wrap between words."""
+        cells = zip(*self.rows, strict=True)
+        return [
+            max(
+                min(max(map(len, column)), WIDEST_CELL),
+                *(len(word) * 9 // 8 + 1 for word in heading.split()),
+                len(heading) // 3,
+                2,
+            )
+            for heading, column in zip(self.headings, cells, strict=True)
+        ]
+
+    def parts(self, most_characters: int) -> Iterator["Page"]:
+        """A table too wide for the page continues below, under its first columns again."""
+        widths = [width + 2 for width in self.widths()]
+        repeated = list(range(min(next((place for place, number in enumerate(self.numeric) if number), 1), 4) or 1))
+        groups = [list(repeated)]
+        for place in range(len(repeated), len(widths)):
+            if (
+                len(groups[-1]) > len(repeated)
+                and sum(widths[column] for column in [*groups[-1], place]) > most_characters
+            ):
+                groups.append(list(repeated))
+            groups[-1].append(place)
+        for group in groups:
+            pick = itemgetter(*group, 0)
+            yield Page(
+                list(pick(self.headings)[:-1]),
+                [list(pick(row)[:-1]) for row in self.rows],
+                list(pick(self.numeric)[:-1]),
+                [],
+            )
+
 
 @dataclass(frozen=True)
 class Table:
-    """Unrounded numbers and their description. `verbatim` columns are named by the user, and keep their names."""
+    """Unrounded numbers and their description. `verbatim` columns are named by the user, and keep their names.
+
+    A `long` table is for computing with, and is not printed on pages.
+    """
 
     name: str
     caption: str
@@ -35,12 +80,16 @@ class Table:
     footnotes: tuple[str, ...] = ()
     verbatim: frozenset[object] = field(default_factory=frozenset)
     confidence_level: float = 0.95
-    data_only: bool = False
+    long: bool = False
     number: str = ""
 
     @property
     def title(self) -> str:
         return f"Table {self.number}. {self.caption}"
+
+    @property
+    def stem(self) -> str:
+        return file_stem(self.number, self.name)
 
     def heading(self, column: object) -> str:
         interval = f"{100 * self.confidence_level:g}% CI"
@@ -48,16 +97,16 @@ class Table:
         return str(column) if column in self.verbatim else special.get(str(column)) or heading(str(column))
 
     def page(self) -> Page:
-        """Intervals share a cell, notes become lettered footnotes, and a very long table is cut short."""
-        most = 0 if self.data_only else MOST_ROWS_ON_PAGE
+        """Pairs of numbers share a cell, notes become lettered footnotes, and a very long table is cut short."""
+        most = 0 if self.long else MOST_ROWS_ON_PAGE
         frame = self.frame.head(most)
         frame = frame.drop(columns=[name for name in NOT_ON_PAGE if name in frame and name not in self.verbatim])
         text, footnotes = format_frame(frame), list(self.footnotes)
-        if {"conf_low", "conf_high"} <= set(text) - self.verbatim:
-            text["conf_low"] = [
-                f"{a} to {b}" if a or b else "" for a, b in zip(text.conf_low, text.conf_high, strict=True)
-            ]
-            text = text.drop(columns="conf_high").rename(columns={"conf_low": "interval"})
+        for (first, second), (name, joint) in SHARED_CELLS.items():
+            if {first, second} <= set(text) - self.verbatim:
+                pairs = zip(text[first], text.pop(second), strict=True)
+                text[first] = [f"{a}{joint}{b}" if b or (a and name == "interval") else a for a, b in pairs]
+                text = text.rename(columns={first: name})
         if "note" in set(text) - self.verbatim:
             letters = ("".join(mark) for width in count(1) for mark in product(ascii_lowercase, repeat=width))
             marks = dict(zip(filter(None, text.note.unique()), letters, strict=False))
@@ -65,9 +114,14 @@ class Table:
             footnotes = [f"({mark}) {note[0].upper()}{note[1:]}." for note, mark in marks.items()] + footnotes
         if len(self.frame) > most:
             shown = f"The first {most} rows are shown. " if most else ""
-            footnotes.insert(0, f"{shown}All {len(self.frame):,} rows are in the spreadsheet and CSV versions.")
+            footnotes.insert(0, f"{shown}All {len(self.frame):,} rows are in tables/{self.stem}.csv.")
         numeric = [name not in frame or pd.api.types.is_numeric_dtype(frame[name]) for name in text]
         return Page([self.heading(name) for name in text], text.to_numpy().tolist(), numeric, footnotes)
+
+
+def file_stem(number: str, name: str) -> str:
+    """Safe on any file system, whatever the user's columns are called."""
+    return f"{number}_{re.sub('[^A-Za-z0-9]+', '_', name)[:60]}".rstrip("_")
 
 
 def printable(text: object) -> str:

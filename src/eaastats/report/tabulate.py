@@ -60,9 +60,7 @@ def tables_of(result: Result, key: str) -> Iterator[Table]:
             footnotes = (f"From the analysis “{result.title}”.",)
             long = name in LONG_DETAILS and len(frame) > 100
             caption = result.captions[name]
-            yield Table(
-                f"{key}_{name}", caption, frame, footnotes, confidence_level=result.confidence_level, data_only=long
-            )
+            yield Table(f"{key}_{name}", caption, frame, footnotes, confidence_level=result.confidence_level, long=long)
 
 
 def exclusions_table(results: dict[str, Result]) -> Iterator[Table]:

@@ -22,7 +22,10 @@ def training_supplement(
     )
     final, predicted = job.fit(job.trainable), table[table.predicted.notna()]
     shared: dict[str, Any] = {"cohort": options.get("cohort"), "subject": options.get("subject")}
-    supplement = audit(predicted, "predicted", age=options["target"], kinds="age", groups=as_list(groups), **shared)
+    supplement = audit(
+        predicted, "predicted", age=options["target"], kinds="age", groups=as_list(groups), sensitivity=False, **shared
+    )
+    supplement.settings.options = {}
     supplement.title = "Out-of-fold audit of the trained model"
     supplement.about = [
         f"{len(predicted):,} samples were predicted out of fold, in {len(fitted)} folds. The final model has "

@@ -25,10 +25,11 @@ from eaastats.core.estimates import (
     describe_weights,
 )
 from eaastats.core.kinds import Kinds
-from eaastats.core.options import Column, Columns, check_between, check_choice, check_resampling
+from eaastats.core.options import Column, Columns, check_between, check_choice, check_resampling, chosen_measures
 from eaastats.core.progress import progress
 from eaastats.core.result import Result
 from eaastats.core.study import Part, Study
+from eaastats.core.vocabulary import RATIOS
 from eaastats.numerics import Array
 from eaastats.numerics.cox import CoxFit, RiskSets, concordance, fit_cox, proportionality, robust_score_test
 from eaastats.numerics.splines import curvature, spline_knots
@@ -47,6 +48,7 @@ def cox(
     event: Column,
     event_value: Any = None,
     per: float = 5,
+    measures: Columns = None,
     age: Column = "age",
     by: Column = None,
     covariates: Columns = (),
@@ -73,6 +75,8 @@ def cox(
         What marks an event when it is coded otherwise, such as ``"Dead"``. Other values are censored.
     per : float
         Years of acceleration for ``hazard_ratio``. Scores have only ``hazard_ratio_per_sd``.
+    measures : list of str, optional
+        Only these, which is quicker.
 
     Examples
     --------
@@ -84,6 +88,7 @@ def cox(
     check_choice("acceleration", acceleration, ACCELERATIONS)
     check_between("per", per, 0)
     check_resampling(confidence_level)
+    measures = chosen_measures(measures, MEASURES)
     study = Study(
         data,
         clocks,
@@ -102,12 +107,12 @@ def cox(
         for part in follow_up.parts(study, None if subject is None else study.levels(subject, len(data))):
             events = follow_up.event[part.rows].sum()
             if part.problem:
-                rows.add_blank(part, MEASURES, part.problem, events=events)
+                rows.add_blank(part, measures, part.problem, events=events)
                 continue
             models, eaa = _Models(part, follow_up.risk_sets(part), confidence_level), accelerations(part, acceleration)
             clocks_in_turn = zip(part.each(), eaa, varying_sd(eaa, part), strict=True)
             for one, values, sd in progress(clocks_in_turn, "Cox models", len(eaa)):
-                for measure, fields in zip(MEASURES, models.rows(rows, one, values, sd, per), strict=True):
+                for measure, fields in zip(measures, models.rows(rows, one, values, sd, per, measures), strict=True):
                     rows.add(one, measure=measure, events=events, **fields)
     robust = cluster is not None or weights is not None
     methods = (
@@ -135,30 +140,33 @@ class _Models:
         self.null_concordance = concordance(sets, self.adjustment @ self.null.beta)
         self.clusters = sandwich_units(part)
 
-    def rows(self, details: Estimates, part: Part, eaa: Array, sd: float, per: float) -> list[Fields]:
+    def rows(
+        self, details: Estimates, part: Part, eaa: Array, sd: float, per: float, measures: tuple[str, ...]
+    ) -> Iterator[Fields]:
         scaled = (eaa - eaa.mean()) / sd
         if np.isnan(sd) or is_redundant(scaled, self.adjustment, self.sets.strata):
-            return [{"note": NO_VARIATION}] * len(MEASURES)
-        x = np.column_stack([self.adjustment, scaled])
-        fit = fit_cox(self.sets, x, self.null.beta)
-        with_clock = concordance(self.sets, x @ fit.beta)
-        details.add(part, "concordance", with_clock=with_clock, without_clock=self.null_concordance, sd=sd)
-        gain, failed = {"estimate": with_clock - self.null_concordance}, {"note": DIVERGED}
-        if not fit.settled[-1]:
-            return [failed, failed, gain, failed, failed]
-        in_years, per_sd, *checks = self._tests(fit, scaled, per / sd)
-        in_years = {"note": "a score is not in years; see the ratio per SD"} if part.is_kind("score")[0] else in_years
-        return [in_years, per_sd, gain, *checks]
-
-    def _tests(self, fit: CoxFit, scaled: Array, sds_per_unit: float) -> Iterator[Fields]:
+            yield from [{"note": NO_VARIATION}] * len(measures)
+            return
+        fit = fit_cox(self.sets, np.column_stack([self.adjustment, scaled]), self.null.beta)
         beta, std_error = fit.beta[-1], np.sqrt(fit.covariance(self.clusters)[-1, -1])
-        for unit in (sds_per_unit, 1):
-            yield ratio(beta * unit, std_error * unit, self.clusters, self.confidence_level)
-        if too_few(self.clusters):
-            yield from [{"note": FEW_CLUSTERS}] * 2
-        else:
-            yield _chi_square(proportionality(fit, self.clusters), 1)
-            yield _chi_square(self._non_linearity(fit, scaled), 2)
+        for measure in measures:
+            if measure == "concordance_gain":
+                with_clock = concordance(self.sets, fit.likelihood.x @ fit.beta)
+                details.add(part, "concordance", with_clock=with_clock, without_clock=self.null_concordance, sd=sd)
+                yield {"estimate": with_clock - self.null_concordance}
+            elif not fit.settled[-1]:
+                yield {"note": DIVERGED}
+            elif measure == "hazard_ratio" and part.is_kind("score")[0]:
+                yield {"note": "a score is not in years; see the ratio per SD"}
+            elif measure in RATIOS:
+                unit = per / sd if measure == "hazard_ratio" else 1
+                yield ratio(beta * unit, std_error * unit, self.clusters, self.confidence_level)
+            elif too_few(self.clusters):
+                yield {"note": FEW_CLUSTERS}
+            elif measure == "proportional_hazards":
+                yield _chi_square(proportionality(fit, self.clusters), 1)
+            else:
+                yield _chi_square(self._non_linearity(fit, scaled), 2)
 
     def _non_linearity(self, linear: CoxFit, scaled: Array) -> float:
         if (knots := spline_knots(scaled)) is None:

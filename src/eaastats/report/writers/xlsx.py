@@ -9,10 +9,11 @@ import pandas as pd
 import xlsxwriter
 
 from eaastats.core.formatting import SMALLEST_P, is_p_value
-from eaastats.report.document import Document, file_stem
+from eaastats.report.document import Document
 from eaastats.report.table import Table
 
 MOST_ROWS = 100_000
+MOST_ROWS_OF_LONG_TABLE = 1_000
 HEADER_ROW = 2
 
 
@@ -33,9 +34,10 @@ def write(document: Document, folder: Path) -> None:
 
 def _write_table(sheet: Any, table: Table, style: Any) -> None:
     """Text goes through write_string, which never makes a formula or a link of it."""
-    frame, footnotes = table.frame.head(MOST_ROWS), list(table.footnotes)
-    if len(table.frame) > MOST_ROWS:
-        footnotes.insert(0, f"The first {MOST_ROWS:,} rows are shown; all are in tables/{file_stem(table)}.csv.")
+    most = MOST_ROWS if table.verbatim or not table.long else MOST_ROWS_OF_LONG_TABLE
+    frame, footnotes = table.frame.head(most), list(table.footnotes)
+    if len(table.frame) > most:
+        footnotes.insert(0, f"The first {most:,} rows are shown; all are in tables/{table.stem}.csv.")
     sheet.write_string(0, 0, table.title, style(bold=True))
     columns = []
     for place, (name, column) in enumerate(frame.items()):
@@ -46,7 +48,9 @@ def _write_table(sheet: Any, table: Table, style: Any) -> None:
             place, place, max(width, len(heading)) + 2, style(num_format=_number_format(column) if numeric else "@")
         )
         sheet.write_string(HEADER_ROW, place, heading, style(bold=True, bottom=1, align="right" if numeric else "left"))
-        column = column.clip(lower=SMALLEST_P) if numeric and is_p_value(name) else column
+        column = (
+            column.clip(lower=SMALLEST_P) if numeric and is_p_value(name) and name not in table.verbatim else column
+        )
         columns.append((numeric, column.astype(object).where(column.notna(), "").tolist()))
     for row in range(len(frame)):
         for place, (numeric, values) in enumerate(columns):
