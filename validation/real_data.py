@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from checks import cells, formats, predictions, survival, training
+from checks import cells, formats, models, predictions, survival, training
 
-MODULES = [predictions, survival, cells, training, formats]
+MODULES = [predictions, survival, cells, training, formats, models]
 
 
 def agrees(got, expected) -> bool:

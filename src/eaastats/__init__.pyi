@@ -7,6 +7,7 @@ from .analysis.accuracy import accuracy as accuracy
 from .analysis.ancova import ancova as ancova
 from .analysis.association import associate as associate
 from .analysis.bias import bias_test as bias_test
+from .analysis.classification import classification as classification
 from .analysis.comparison import compare_clocks as compare_clocks
 from .analysis.obesity import obesity as obesity
 from .analysis.reliability import reliability as reliability

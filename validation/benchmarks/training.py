@@ -65,4 +65,14 @@ CASES = [
         0.02,
         excess,
     ),
+    Case(
+        "cross_validate, TraitScore",
+        "binomial cv.glmnet, folds on both cores",
+        prepare,
+        SIZES,
+        out_of_fold_rmse(lambda: ea.clocks.TraitScore(), "ill"),
+        "binomial_net",
+        0.02,
+        excess,
+    ),
 ]

@@ -22,7 +22,7 @@ from eaastats.core.estimates import (
     withheld,
 )
 from eaastats.core.kinds import Kinds
-from eaastats.core.levels import Levels, as_levels, covariate
+from eaastats.core.levels import Levels, as_levels, covariate, positive_class
 from eaastats.core.options import Column, Columns, as_list, check_between, check_choice, check_resampling, refuse_unused
 from eaastats.core.result import Result
 from eaastats.core.study import Part, Study
@@ -64,7 +64,8 @@ def associate(
         The others give ``r``: the breast paper's plain correlation, and the wildlife paper's correlation with what
         linear age and the covariates leave of the variable.
     baseline : dict, optional
-        ``{variable: level}`` for binary variables. Default: the lower number, False, or the commoner text.
+        ``{variable: level}`` for binary variables. Default: the lower number, a label like "control" or "no", or
+        else the first in order.
 
     Examples
     --------
@@ -160,8 +161,7 @@ class _Variable:
                 f"Column {column.name!r} has {len(found.names)} levels, not numbers or two; bias_test and ancova "
                 "compare groups."
             )
-        default = found.sizes.argmax() if isinstance(values, Levels) else 0
-        default = next((code for code, name in enumerate(found.names) if name.lower() in ("0", "false", "no")), default)
+        default = 1 - list(found.names).index(positive_class(column, None))
         base = default if baseline is None else list(found.names).index(found.find(baseline, column.name))
         return cls(
             np.where(found.codes < 0, np.nan, found.codes != base),

@@ -22,6 +22,7 @@ def train(
     samples: Samples,
     output: Output = Path("clock"),
     target: Annotated[str, column("What to predict: age, or a column of two classes. [default: age]")] = "age",
+    positive: Annotated[str | None, Option(help="The class whose probability is predicted.")] = None,
     cohort: Annotated[str | None, column("Leave one cohort out at a time, unless --folds is given.")] = None,
     subject: Annotated[str | None, column("Keeps an individual's samples in one fold.")] = None,
     folds: Annotated[int | None, Option(help="[default: 5]")] = None,
@@ -40,6 +41,8 @@ def train(
     seed: int = 0,
 ) -> None:
     """Train a clock, and write it with its out-of-fold predictions and their audit."""
+    from eaastats.core.levels import levels, selected_rows
+    from eaastats.core.options import refuse_unused
     from eaastats.report.training import training_supplement
 
     table = eaastats.read_table(samples)
@@ -50,7 +53,13 @@ def train(
         "features": split_names(features, table.columns) or (),
         "random_state": seed,
     }
-    estimator = eaastats.clocks.ElasticNetClock(mixing or 0.5, squares=squares, age_transform=transform, **shared)
+    chosen, estimator = selection(only, "--only"), None
+    if positive or len(levels(table[selected_rows(table, chosen, "--only")] if chosen else table, target).names) <= 2:
+        refuse_unused("classifier", {"--squares": squares, "--transform": transform})
+        estimator = eaastats.clocks.TraitScore(mixing=mixing or 0.5, **shared)
+    estimator = estimator or eaastats.clocks.ElasticNetClock(
+        mixing or 0.5, squares=squares, age_transform=transform, **shared
+    )
     supplement = training_supplement(
         estimator,
         eaastats.read_methylation(betas, sites, scale=scale),
@@ -60,7 +69,8 @@ def train(
         cohort=cohort,
         subject=subject,
         folds=folds,
-        train=selection(only, "--only"),
+        train=chosen,
+        positive=positive,
         weights=weights,
         rng=seed,
     )

@@ -1,7 +1,15 @@
 from .elastic import ElasticNetClock as ElasticNetClock
+from .ensembles import Ensemble as Ensemble
 from .linear import LinearClock as LinearClock
+from .probage import ProbAge as ProbAge
 from .screens import Prune as Prune
 from .screens import Screen as Screen
+from .selection import Annealing as Annealing
+from .selection import Boruta as Boruta
+from .selection import DropNuisance as DropNuisance
+from .selection import ModeratedT as ModeratedT
+from .stacking import StackedClock as StackedClock
+from .traits import TraitScore as TraitScore
 from .transforms import AgeTransform as AgeTransform
 from .validation import cross_validate as cross_validate
 from .validation import selection_frequency as selection_frequency

@@ -41,7 +41,7 @@ def training_inputs(estimator: Any, X: Any, y: Any, weights: Any, groups: Any, e
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     estimator.labelled_ = isinstance(X, pd.DataFrame)
     if estimator.labelled_:
-        y, weights, groups = (_in_order_of(X, values) for values in (y, weights, groups))
+        y, weights, groups = (in_order_of(X, values) for values in (y, weights, groups))
         estimator.n_features_in_ = X.shape[1]
     else:
         X = _numbered(validate_data(estimator, X, ensure_min_samples=2, **ANY_FLOATS))
@@ -97,7 +97,7 @@ def _numbered(values: Array) -> pd.DataFrame:
     return pd.DataFrame(values, columns=[f"x{number}" for number in range(values.shape[1])], copy=False)
 
 
-def _in_order_of(X: pd.DataFrame, values: Any) -> Any:
+def in_order_of(X: pd.DataFrame, values: Any) -> Any:
     if not isinstance(values, pd.Series) or values.index.equals(X.index):
         return values
     if pd.api.types.is_integer_dtype(values.index) != pd.api.types.is_integer_dtype(X.index):

@@ -12,15 +12,22 @@ from eaastats.core.errors import InputError
 from eaastats.core.options import check_between, check_choice, check_count
 from eaastats.core.result import benjamini_hochberg
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import column_blocks, correlation_p, correlations, rank_correlations
+from eaastats.numerics.columnwise import (
+    column_blocks,
+    correlation_p,
+    correlations,
+    principal_components,
+    rank_correlations,
+)
 from eaastats.numerics.linear import LinearModel
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The training data of one fit. `x` is terms x samples, and only its columns in `rows` may be looked at."""
+    """The training data of one fit. `x` is terms x samples, divided by `scale`; only `rows` may be looked at."""
 
     x: Array
+    scale: Array
     rows: Array
     y: Array
     units: Array
@@ -33,8 +40,9 @@ class Sample:
         """Samples x terms."""
         return self.x[terms].take(self.rows, axis=1).T.astype(float)
 
-    def blocks(self, terms: Array) -> Iterator[Array]:
-        return (self.values(terms[block]) for block in column_blocks((len(self.rows), len(terms))))
+    def blocks(self, terms: Array, unscaled: bool = False) -> Iterator[Array]:
+        for block in column_blocks((len(self.rows), len(terms))):
+            yield self.values(terms[block]) * self.scale[terms[block]] if unscaled else self.values(terms[block])
 
 
 class Selector(BaseEstimator):
@@ -133,14 +141,3 @@ def strongest(terms: Array, strength: Array, top: float | None) -> Array:
     )
     best = (-strength).argsort(kind="stable")[:count]
     return terms[np.sort(best[strength[best] >= 0])]
-
-
-def principal_components(blocks: Iterator[Array], n: int, count: int) -> tuple[Array, Array]:
-    """Unit-length scores (samples x components) and singular values, from blocks of a wide matrix's columns."""
-    gram = np.zeros((n, n))
-    for block in blocks if count else ():
-        centred = block - block.mean(axis=0)
-        gram += centred @ centred.T
-    values, vectors = np.linalg.eigh(gram) if count else (np.zeros(0), gram[:, :0])
-    leading = np.flatnonzero(values > 1e-9 * values.max(initial=0))[::-1][:count]
-    return vectors[:, leading], np.sqrt(values[leading])

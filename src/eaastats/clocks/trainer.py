@@ -74,7 +74,7 @@ class Trainer(BaseEstimator):
         feature_rows = np.flatnonzero(usable & of_feature)
 
         def screened(rows: Array) -> Array:
-            sample = Sample(data.x, rows, y, inputs.units, feature_rows, inputs.extras, binary, seed)
+            sample = Sample(data.x, data.scale, rows, y, inputs.units, feature_rows, inputs.extras, binary, seed)
             terms = np.flatnonzero(usable & ~of_feature)
             for step in chain:
                 terms = step.select(sample, terms) if len(terms) else terms
@@ -90,7 +90,7 @@ class Trainer(BaseEstimator):
             self._fit_net(inputs, data, y, whole, list(folds), transform)
         else:
             self._fit_other(other, inputs, data, y, whole, folds if binary else iter(()))
-        self.sites_ = self.terms_.sites
+        self.sites_, self.screened_sites_ = self.terms_.sites, Terms(data.table.iloc[whole.terms]).sites
 
     def _fit_net(
         self, inputs: Inputs, data: Standardised, y: Array, whole: Fold, folds: list[Fold], transform: str

@@ -1,6 +1,5 @@
 """Out-of-fold predictions, with everything learned inside the fold."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from eaastats.clocks.inputs import side_by_side, unit_codes
@@ -17,15 +16,13 @@ from eaastats.clocks.trainer import fit_weighted
 from eaastats.core.columns import ages, fold, numbers, resolve
 from eaastats.core.errors import InputError, listed, warn
 from eaastats.core.ids import align_samples
-from eaastats.core.levels import Levels, Selection, as_levels, binary, levels, selected_rows
+from eaastats.core.levels import Levels, Selection, binary, levels, positive_class, selected_rows
 from eaastats.core.matrices import as_matrix
 from eaastats.core.options import MOST_COHORTS, Column, Seed, as_list, as_seed, check_count
 from eaastats.core.progress import progress
 from eaastats.core.study import sampling_weights
 from eaastats.numerics import Array
 from eaastats.numerics.resampling import assign_folds
-
-UNAFFECTED = re.compile(r"0|false|no|controls?|healthy|normal|unaffected|negative|alive")
 
 
 def cross_validate(
@@ -90,6 +87,7 @@ def cross_validate(
     added = added.set_axis(job.rows).reindex(range(len(samples)))
     table = samples.assign(**{name: column.array for name, column in added.items()})
     table.attrs |= {"positive": job.positive} if job.positive else {}
+    table.attrs |= {} if is_regressor(estimator) else {"kinds": {"predicted": "score"}}
     return (
         (table, dict(zip(assigned.names.tolist(), (fitted for _, fitted in done), strict=True)))
         if return_estimators
@@ -192,15 +190,8 @@ class Job:
 
 
 def _classes(column: pd.Series, trainable: Array, positive: Any) -> tuple[Array, str]:
-    """1 and 0 for the two classes to learn. Any other class among the rest is only predicted."""
-    names = as_levels(column[trainable], MOST_COHORTS).names
-    if len(names) < 2 or (len(names) > 2 and positive is None):
-        raise InputError(
-            f"Column {column.name!r} has {'one class only' if len(names) < 2 else f'{len(names)} classes'} "
-            f"({listed(names)}), and a classifier needs two."
-        )
-    if positive is None:
-        positive = names[0] if UNAFFECTED.fullmatch(fold(names[1])) else names[1]
+    """Two classes to learn. Any other class among the rest is only predicted, as a negative."""
+    positive = positive_class(column[trainable], positive)
     return binary(column, positive, "positive"), listed(as_list(positive))
 
 

@@ -1,13 +1,19 @@
 """The error and the warning that users meet."""
 
+import importlib
 import inspect
 import traceback
 import warnings
 from collections.abc import Iterable
+from types import ModuleType
 
 
 class InputError(ValueError):
     """Input that is wrong as a whole. The message names the column, the value and the mend."""
+
+
+class MissingPackage(InputError, ImportError):
+    """An optional package is not installed."""
 
 
 class DataWarning(UserWarning):
@@ -22,6 +28,16 @@ def warn(message: str) -> None:
             break
         outside += 1
     warnings.warn(message, DataWarning, stacklevel=outside)
+
+
+def optional(module: str, extra: str) -> ModuleType:
+    """Import a package that only an extra installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingPackage(
+            f"This needs {module}: pip install {module}, or install eaastats with its [{extra}] extra."
+        ) from error
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -23,6 +23,7 @@ CLOCK_SCORE = re.compile(
     r"dunedin|\b(d|dnam)?pace\b|po ?am|telo|(\b|dnam)tl\b|(epi|stem) ?toc|yang ?cell|mitotic|hypo ?clock|mi ?age"
     r"|repli ?tali|prob ?age|zhang ?(mortality|10)"
 )
+PROBAGE = re.compile("prob ?age")
 OTHER_SCORE = re.compile(r"\b(score|risk|index|probability)\b")
 GRIM_COMPONENT = re.compile(
     r"gdf ?15|b ?2 ?m|cystatin|timp ?1|(\b|dnam|pc|age ?2?)adm|pai ?1|leptin|pack ?y|(\b|log)crp|a ?1 ?c"
@@ -62,7 +63,7 @@ def find_clocks(data: pd.DataFrame, *, age: Column = "age") -> dict[Column, Kind
         words = _words(name)
         if name == age or GRIM_COMPONENT.search(words) or NOT_A_PREDICTION.search(words) or not _is_measured(column):
             continue
-        if ACCELERATION.search(words):
+        if ACCELERATION.search(words) and not PROBAGE.search(words):
             found[name] = "acceleration"
         elif CLOCK_SCORE.search(words):
             found[name] = "score"
@@ -77,6 +78,8 @@ def stated_kinds(data: pd.DataFrame, clocks: list[Column], kinds: Kinds) -> dict
     if not (kinds is None or isinstance(kinds, str | Mapping)):
         raise InputError("kinds must be one kind for all clocks, or like {'DunedinPACE': 'score'}.")
     stated = dict.fromkeys(clocks, kinds) if isinstance(kinds, str) else kinds or {}
+    # cross_validate marks its probabilities as scores.
+    stated = {name: kind for name, kind in data.attrs.get("kinds", {}).items() if name in data} | dict(stated)
     for kind in stated.values():
         check_choice("kinds", kind, KINDS)
     return {resolve(data, name): kind for name, kind in stated.items()}

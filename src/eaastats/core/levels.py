@@ -1,5 +1,6 @@
 """From a user's column to levels, covariates and selections of rows."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ from eaastats.core.errors import InputError, listed
 from eaastats.core.options import MOST_COHORTS, MOST_GROUP_LEVELS, Column, as_list
 from eaastats.numerics import Array
 
+UNAFFECTED = re.compile(r"0|false|no|controls?|healthy|normal|unaffected|negative|alive")
 Selection: TypeAlias = Mapping[Column, Any] | pd.Series | Array | Sequence[bool]
 
 
@@ -116,6 +118,15 @@ def binary(column: pd.Series, positive: Any, keyword: str) -> Array:
     else:
         chosen = np.isin(found.names, [found.find(value, column.name) for value in as_list(positive)])
     return np.append(chosen, np.nan)[found.codes]
+
+
+def positive_class(column: pd.Series, positive: Any) -> Any:
+    """By default 1, True, or the class that is not named like a control; failing that, the last in order."""
+    names = as_levels(column, MOST_COHORTS).names
+    if len(names) < 2 or (len(names) > 2 and positive is None):
+        count = "one class only" if len(names) < 2 else f"{len(names)} classes"
+        raise InputError(f"Column {column.name!r} has {count} ({listed(names)}), where two are needed.")
+    return names[0 if UNAFFECTED.fullmatch(fold(names[1])) else 1] if positive is None else positive
 
 
 def selected_rows(data: pd.DataFrame, selection: Selection, keyword: str) -> Array:

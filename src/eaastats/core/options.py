@@ -12,7 +12,7 @@ Column = Hashable
 Columns = Column | Iterable[Column]
 Seed = int | np.random.Generator | None
 
-MOST_CLOCKS = 3_000
+MOST_CLOCKS = 20_000
 MOST_DESIGN_CELLS = 2**28
 MOST_GROUP_LEVELS = 100
 MOST_COHORTS = 1_000

@@ -15,7 +15,7 @@ from eaastats.core.options import Column
 from eaastats.numerics import Array
 
 JOINT = "(all)"
-KEYS = ("by", "clock", "site", "variable", "level", "baseline", "measure")
+KEYS = ("by", "clock", "site", "set", "variable", "level", "baseline", "measure")
 VALUES = ("estimate", "std_error", "conf_low", "conf_high", "statistic", "df", "df2", "p_value", "q_value")
 COUNTS = ("family_size", "n", "n_level", "n_baseline", "events")
 PRINTED = (*KEYS, "estimate", "conf_low", "conf_high", "p_value", "q_value", "n")

@@ -40,8 +40,8 @@ class Study:
     ) -> None:
         check_choice("age_adjustment", age_adjustment, AGE_ADJUSTMENTS)
         self.data, self.age_adjustment, self._stated_kinds = data, age_adjustment, kinds
-        self.age_name = resolve(data, age)
-        self.age = ages(data, self.age_name)
+        self.age_name = None if age is None and kinds == "score" else resolve(data, age)
+        self.age = np.zeros(len(data)) if self.age_name is None else ages(data, self.age_name)
         self.values = {name: numbers(data, name) for name in self.resolve(clocks)}
         if not self.values:
             raise InputError("No clock was named. find_clocks(data) lists the columns that look like clocks.")

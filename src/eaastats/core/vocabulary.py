@@ -17,6 +17,9 @@ MEASURES = {
     "partial_eta2": "Partial eta squared",
     "icc": "ICC",
     "icc_acceleration": "ICC of acceleration",
+    "auc": "AUC",
+    "auc_difference": "Difference in AUC",
+    "brier": "Brier score",
     "logrank": "Log-rank test",
 }
 

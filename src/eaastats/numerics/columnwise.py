@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from eaastats.numerics import Array
+from eaastats.numerics.threads import thread_map
 
 CELLS_PER_BLOCK = 2**18
 
@@ -20,7 +21,7 @@ def column_blocks(shape: tuple[int, ...]) -> Iterator[slice]:
 
 def in_blocks(compute: Callable[[Array], Array], x: Array) -> Array:
     """`compute` on a few columns at a time, so that its temporaries stay small. Results join on their last axis."""
-    return np.concatenate([compute(x[:, block]) for block in column_blocks(x.shape)], axis=-1)
+    return np.concatenate(list(thread_map(lambda block: compute(x[:, block]), list(column_blocks(x.shape)))), axis=-1)
 
 
 def mean_and_variance(x: Array) -> Array:
@@ -84,3 +85,14 @@ def rank_correlations(x: Array, y: Array) -> Array:
 def correlation_p(r: Array, df: Array | float) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         return 2 * special.stdtr(df, -np.abs(r) * np.sqrt(df / (1 - r * r)))
+
+
+def principal_components(blocks: Iterator[Array], n: int, count: int) -> tuple[Array, Array]:
+    """Unit-length scores (samples x components) and singular values, from blocks of a wide matrix's columns."""
+    gram = np.zeros((n, n))
+    for block in blocks if count else ():
+        centred = block - block.mean(axis=0)
+        gram += centred @ centred.T
+    values, vectors = np.linalg.eigh(gram) if count else (np.zeros(0), gram[:, :0])
+    leading = np.flatnonzero(values > 1e-9 * values.max(initial=0))[::-1][:count]
+    return vectors[:, leading], np.sqrt(values[leading])

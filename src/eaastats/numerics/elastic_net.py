@@ -5,15 +5,15 @@ on methylation data, so the coordinate descent, which is sequential, is compiled
 held-out sample has weight zero.
 """
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numba
 import numpy as np
 
 from eaastats.numerics import Array
+from eaastats.numerics.threads import thread_map
 
 # Rounds of eight penalties, four rounds to a factor of ten, down to 1e-4 of the largest.
 ROUNDS = np.geomspace(1, 1e-4, 128).reshape(16, 8)
@@ -72,20 +72,19 @@ def cross_validated_net(
     def advance(path: Path, penalties: Array) -> list[tuple]:
         return [path.solve(penalty)[0 if path is paths[0] else 2 :] for penalty in penalties]
 
-    with ThreadPoolExecutor(min(len(paths), os.cpu_count() or 1)) as pool:
-        for penalties in paths[0].largest_penalty * ROUNDS:
-            solved = pool.map(advance, paths, [penalties] * len(paths))
-            for penalty, (beta, intercept, _), *tails in zip(penalties, *solved, strict=True):
-                pairs = [(fold.test, eta) for fold, (eta,) in zip(folds, tails, strict=True)]
-                error = sum(test @ _loss(y, eta, logistic) for test, eta in pairs) / np.sum(scored)
-                if error < best.error * (1 - 1e-9):
-                    held_out = sum(test * eta for test, eta in pairs) / np.maximum(scored, 1e-300)
-                    best = Solution(beta, intercept, penalty, error, held_out)
-            errors.append(best.error)
-            # The small penalties cost the most, and are not tried once the error has turned or levelled off.
-            turned = len(errors) > 2 and errors[-1] == errors[-3] and error > 1.02 * best.error
-            if turned or (len(errors) >= USUAL_ROUNDS and errors[-1] > 0.995 * errors[-2]):
-                break
+    for penalties in paths[0].largest_penalty * ROUNDS:
+        solved = list(thread_map(partial(advance, penalties=penalties), paths))
+        for penalty, (beta, intercept, _), *tails in zip(penalties, *solved, strict=True):
+            pairs = [(fold.test, eta) for fold, (eta,) in zip(folds, tails, strict=True)]
+            error = sum(test @ _loss(y, eta, logistic) for test, eta in pairs) / np.sum(scored)
+            if error < best.error * (1 - 1e-9):
+                held_out = sum(test * eta for test, eta in pairs) / np.maximum(scored, 1e-300)
+                best = Solution(beta, intercept, penalty, error, held_out)
+        errors.append(best.error)
+        # The small penalties cost the most, and are not tried once the error has turned or levelled off.
+        turned = len(errors) > 2 and errors[-1] == errors[-3] and error > 1.02 * best.error
+        if turned or (len(errors) >= USUAL_ROUNDS and errors[-1] > 0.995 * errors[-2]):
+            break
     return best
 
 

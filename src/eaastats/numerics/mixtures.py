@@ -8,6 +8,7 @@ import numpy as np
 from scipy import optimize
 
 from eaastats.numerics import Array
+from eaastats.numerics.threads import thread_map
 
 HUBER_CONSTANT, MAD_OF_NORMAL = 1.345, 0.6745
 MOST_ROUNDS, RELATIVE_CHANGE = 50, 1e-4
@@ -58,7 +59,6 @@ def projected_fractions(y: Array, reference: Array, sum_to_one: bool) -> Array:
 
 def support_vector_fractions(y: Array, reference: Array) -> Array:
     """CIBERSORT's linear nu-regression on standardised values, with the nu that fits best."""
-    from joblib import Parallel, delayed
     from sklearn.svm import NuSVR
 
     def fit(sample: Array) -> Array:
@@ -72,7 +72,7 @@ def support_vector_fractions(y: Array, reference: Array) -> Array:
         )
         return options[np.nan_to_num(fit_rmse(sample, reference, options), nan=np.inf).argmin()]
 
-    return np.vstack(Parallel(n_jobs=-1, prefer="threads")(map(delayed(fit), y)))
+    return np.vstack(list(thread_map(fit, list(y))))
 
 
 def fit_rmse(y: Array, reference: Array, fractions: Array) -> Array:

@@ -1,13 +1,11 @@
 """Random draws in blocks of bounded memory, and what is computed from them."""
 
-import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from eaastats.numerics import Array
-from eaastats.numerics.threads import single_threaded_blas
+from eaastats.numerics.threads import thread_map
 
 CELLS_PER_BLOCK = 2**20
 FEWEST_DRAWS_PER_BLOCK = 8
@@ -24,8 +22,8 @@ def in_threads(work: Callable[[int, np.random.Generator], Array], draws: int, se
     """`work(count, rng)` on shares of the draws. The shares depend on the job alone, so every machine agrees."""
     shares = STREAMS if draws * width > CELLS_PER_BLOCK and draws >= STREAMS else 1
     counts = np.diff(np.linspace(0, draws, shares + 1).astype(int)).tolist()
-    with ThreadPoolExecutor(min(shares, os.cpu_count() or 1)) as pool, single_threaded_blas():
-        return np.concatenate(list(pool.map(work, counts, np.random.default_rng(seed).spawn(shares))))
+    streams = list(zip(counts, np.random.default_rng(seed).spawn(shares), strict=True))
+    return np.concatenate(list(thread_map(lambda share: work(*share), streams)))
 
 
 def bootstrap_counts(n: int, draws: int, rng: np.random.Generator, size: int = 1) -> Array:

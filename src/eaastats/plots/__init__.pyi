@@ -5,6 +5,7 @@ from .cells import bland_altman as bland_altman
 from .cells import composition as composition
 from .intervals import acceleration_by_group as acceleration_by_group
 from .intervals import forest as forest
+from .scores import roc as roc
 from .survival import bootstrap_cutoffs as bootstrap_cutoffs
 from .survival import bootstrap_p_values as bootstrap_p_values
 from .survival import scan_statistic as scan_statistic

@@ -48,6 +48,11 @@ def figures_of(result: Result, key: str) -> Iterator[Figure]:
     if "curves" in result.details:
         draw = partial(small_multiples, list(_subsets(result.details["curves"])), partial(_curves, result))
         yield Figure(key, "Kaplan-Meier curves, with their intervals and the numbers at risk", draw)
+    if "roc" in result.details:
+        draw = partial(
+            small_multiples, list(_subsets(result.details["roc"])), lambda by, ax: plots.roc(result, by=by, ax=ax)
+        )
+        yield Figure(f"{key}_roc", "ROC curves", draw)
     if "composition" in result.details:
         for by, means in _subsets(result.details["composition"]).items():
             draw = partial(

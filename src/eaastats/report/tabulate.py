@@ -33,7 +33,7 @@ SPLITS: dict[str, dict[str, tuple[str, ...]]] = {
         ),
     },
 }
-LONG_DETAILS = ("transfer", "scan", "bootstrap", "curves")
+LONG_DETAILS = ("transfer", "scan", "bootstrap", "curves", "roc")
 PER_SAMPLE_DETAILS = ("groups", "pairs")
 
 

@@ -1,12 +1,16 @@
 """Trains a model on all samples, and reports on its out-of-fold predictions."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
+from eaastats.analysis.classification import classification
 from eaastats.clocks.validation import Job, cross_validate, selection_frequency
-from eaastats.core.options import as_list
+from eaastats.core.options import Column, as_list
+from eaastats.core.result import Result
 from eaastats.io.writing import csv_bytes
 from eaastats.report.audit import audit
 from eaastats.report.supplement import Supplement
@@ -21,11 +25,19 @@ def training_supplement(
         estimator, betas, samples, *(options.get(key) for key in ("target", "subject", "train", "weights", "positive"))
     )
     final, predicted = job.fit(job.trainable), table[table.predicted.notna()]
-    shared: dict[str, Any] = {"cohort": options.get("cohort"), "subject": options.get("subject")}
-    supplement = audit(
-        predicted, "predicted", age=options["target"], kinds="age", groups=as_list(groups), sensitivity=False, **shared
-    )
-    supplement.settings.options = {}
+    subject, groups = options.get("subject"), as_list(groups)
+    if is_classifier(estimator):
+        calls: dict[str, Any] = {
+            "outcome": options["target"],
+            "positive": options.get("positive") or job.positive,
+            "subject": subject,
+        }
+        subsets = as_list([None, options.get("cohort"), *groups])
+        supplement = Supplement(_titled(classification(predicted, "predicted", by=by, **calls), by) for by in subsets)
+    else:
+        shared: dict[str, Any] = {"cohort": options.get("cohort"), "subject": subject, "groups": groups}
+        supplement = audit(predicted, "predicted", age=options["target"], kinds="age", sensitivity=False, **shared)
+        supplement.settings.options = {}
     supplement.title = "Out-of-fold audit of the trained model"
     supplement.about = [
         f"{len(predicted):,} samples were predicted out of fold, in {len(fitted)} folds. The final model has "
@@ -39,3 +51,7 @@ def training_supplement(
         "site_frequency.csv": csv_bytes(selection_frequency(fitted)),
     }
     return supplement
+
+
+def _titled(result: Result, by: Column) -> Result:
+    return result if by is None else replace(result, title=f"{result.title} by {by}")

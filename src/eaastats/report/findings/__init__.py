@@ -13,6 +13,7 @@ WRITERS: dict[str, Callable[[Reader], Iterator[Finding]]] = {
     "ancova": relations.ancova,
     "associate": relations.associations,
     "reliability": relations.reliability,
+    "classification": relations.classification,
     "cox": survival.cox,
     "cutoff_scan": survival.cutoffs,
 }

@@ -89,3 +89,25 @@ def reliability(reader: Reader) -> Iterator[Finding]:
     )
     verdicts = {row.clock: Verdict(f"ICC {amount(row.estimate)}") for row in measured}
     yield Finding("Reliability", reader.by, headline, [f"{line}." for line in lines], verdicts)
+
+
+def classification(reader: Reader) -> Iterator[Finding]:
+    areas = sorted((row for row in reader.rows("auc") if pd.notna(row.estimate)), key=lambda row: -row.estimate)
+    if not areas:
+        yield reader.nothing("Classification", reader.rows("auc"))
+        return
+    lines = [f"{row.clock} has an AUC of {reader.size(row)}." for row in areas]
+    calls = [
+        f"{name} {reader.size(row)}"
+        for name in ("sensitivity", "specificity")
+        for row in reader.rows(name, clock=areas[0].clock)
+        if pd.notna(row.estimate)
+    ]
+    headline = lines[0] + f" At its threshold: {' and '.join(calls)}." * bool(calls)
+    yield Finding(
+        "Classification",
+        reader.by,
+        headline,
+        lines[1:],
+        {row.clock: Verdict(f"AUC {amount(row.estimate)}", is_found(row)) for row in areas},
+    )

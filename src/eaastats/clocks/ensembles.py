@@ -1,0 +1,57 @@
+"""One prediction from several clocks'."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+
+from eaastats.clocks.inputs import prediction_inputs, training_inputs
+from eaastats.core.columns import numbers
+from eaastats.core.errors import InputError
+from eaastats.core.options import check_choice
+from eaastats.numerics import Array
+from eaastats.numerics.linear import LinearModel
+
+
+class Ensemble(RegressorMixin, BaseEstimator):
+    """Combine clocks, whose predictions are the columns of X. A sample that lacks one of them gets no prediction.
+
+    Parameters
+    ----------
+    method : {"regression", "mean"}
+        Weights from a regression of age on the clocks, which `cross_validate` learns out of fold; or the plain mean.
+        Clocks trained on these samples must be given as their out-of-fold predictions.
+
+    Examples
+    --------
+    >>> import eaastats as ea
+    >>> data = ea.datasets.example().query("tissue == 'healthy'")
+    >>> table = ea.clocks.cross_validate(Ensemble(), data[["ClockA", "ClockB", "ClockC"]], data)
+    >>> bool((table.predicted - table.age).std() < (table.ClockA - table.age).std())
+    True
+    """
+
+    def __init__(self, method: str = "regression") -> None:
+        self.method = method
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "Ensemble":
+        check_choice("method", self.method, ["regression", "mean"])
+        inputs = training_inputs(self, X, y, sample_weight, None, [])
+        x = inputs.matrix.to_numpy(float)
+        coefficients = np.append(0, np.full(x.shape[1], 1 / x.shape[1]))
+        if self.method == "regression":
+            rows = ~np.isnan(x).any(axis=1) & (inputs.weights > 0)
+            if rows.sum() <= len(coefficients):
+                raise InputError(f"{rows.sum()} samples with every clock are too few to weigh {x.shape[1]} clocks.")
+            model = LinearModel(np.column_stack([np.ones(rows.sum()), x[rows]]), inputs.weights[rows])
+            coefficients = model.coefficients(inputs.y[rows].astype(float))
+        self.intercept_, self.weights_ = coefficients[0], pd.Series(coefficients[1:], inputs.matrix.columns)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        X = prediction_inputs(self, X)
+        return (
+            self.intercept_
+            + np.column_stack([numbers(X, name) for name in self.weights_.index]) @ self.weights_.to_numpy()
+        )

@@ -1,0 +1,193 @@
+"""Further steps for a screen: those of the EpiCAge and blood classifier papers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+from sklearn.base import clone
+
+from eaastats.clocks.screens import Sample, Selector, strongest
+from eaastats.core.design import Design
+from eaastats.core.errors import InputError, optional
+from eaastats.core.levels import Levels, Variable, covariate, is_missing
+from eaastats.core.options import Columns, as_list, check_between, check_count
+from eaastats.core.progress import progress
+from eaastats.numerics import Array
+from eaastats.numerics.linear import LinearModel
+from eaastats.numerics.moderated import SiteFits, SiteModel
+from eaastats.numerics.resampling import assign_folds
+from eaastats.numerics.roc import auc
+
+# The EpiCAge paper's, with fewer bins for speed.
+BOOSTING = {
+    "max_depth": 7,
+    "learning_rate": 0.05,
+    "min_gain_to_split": 1e-4,
+    "min_data_in_leaf": 5,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "feature_fraction": 0.8,
+    "max_bin": 31,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbose": -1,
+}
+
+
+class DropNuisance(Selector):
+    """Drop sites related to any of `variables`, such as storage time, at a plain moderated p below `p_value`.
+
+    Each variable is tested on the training samples that have it.
+    """
+
+    def __init__(self, variables: Columns, p_value: float = 0.05) -> None:
+        self.variables = variables
+        self.p_value = p_value
+
+    def columns(self) -> list:
+        return as_list(self.variables)
+
+    def select(self, sample: Sample, terms: Array) -> Array:
+        check_between("p_value", self.p_value, 0, 1)
+        tests = [
+            _moderated_test(sample, terms, covariate(sample.extras[name])[sample.rows])[1] for name in self.columns()
+        ]
+        return terms[~np.any(np.array(tests).reshape(-1, len(terms)) < self.p_value, axis=0)]
+
+
+class ModeratedT(Selector):
+    """Keep the `top` count or share of sites by limma's moderated t for the target."""
+
+    def __init__(self, top: float = 30_000) -> None:
+        self.top = top
+
+    def select(self, sample: Sample, terms: Array) -> Array:
+        return strongest(
+            terms, np.nan_to_num(_moderated_test(sample, terms, sample.y[sample.rows])[0], nan=-1), self.top
+        )
+
+
+class Boruta(Selector):
+    """Keep sites that boosted trees use more than any shuffled site, by mean absolute SHAP value. It needs LightGBM.
+
+    A site is dropped once it has lost significantly more than half its `rounds`; the undecided are kept.
+    """
+
+    slow = True
+
+    def __init__(self, rounds: int = 20, p_value: float = 0.05, trees: int = 100) -> None:
+        self.rounds = rounds
+        self.p_value = p_value
+        self.trees = trees
+
+    def select(self, sample: Sample, terms: Array) -> Array:
+        lightgbm = optional("lightgbm", "boosting")
+        check_count("rounds", self.rounds, 1, 10_000)
+        x, y, rng = sample.values(terms), sample.y[sample.rows], np.random.default_rng(sample.seed)
+        alive, hits = np.arange(len(terms)), np.zeros(len(terms), int)
+        for done in progress(range(1, self.rounds + 1), "Boruta"):
+            # Rivals come from all the sites: against a few survivors' shadows, chance correlates would win.
+            rivals = rng.choice(len(terms), max(len(alive), min(len(terms), 100)), replace=False)
+            both = np.hstack([x[:, alive], x[np.ix_(rng.permutation(len(x)), rivals)]])
+            settings = BOOSTING | {
+                "objective": "binary" if sample.binary else "regression",
+                "seed": int(rng.integers(2**31)),
+            }
+            trees = lightgbm.train(settings, lightgbm.Dataset(both, y), self.trees)
+            importance = np.abs(trees.predict(both, pred_contrib=True)[:, :-1]).mean(axis=0)
+            hits[alive] += importance[: len(alive)] > importance[len(alive) :].max()
+            alive = alive[special.bdtr(hits[alive], done, 0.5) >= self.p_value]
+            if not len(alive):
+                break
+        return terms[alive]
+
+
+class Annealing(Selector):
+    """Search for the subset of sites with the best cross-validated AUC, by simulated annealing.
+
+    Parameters
+    ----------
+    model : scikit-learn classifier, optional
+        Default: ridge discriminant analysis, which is quick enough for thousands of subsets.
+    patience : int
+        The search returns to the best subset after this many steps without a better one.
+    """
+
+    slow = True
+    MOST_SITES = 2_000
+
+    def __init__(self, iterations: int = 512, folds: int = 10, patience: int = 20, model: Any = None) -> None:
+        self.iterations = iterations
+        self.folds = folds
+        self.patience = patience
+        self.model = model
+
+    def select(self, sample: Sample, terms: Array) -> Array:
+        if not sample.binary or len(terms) > self.MOST_SITES:
+            raise InputError(
+                f"Annealing needs a binary target and at most {self.MOST_SITES:,} sites; screen before it."
+            )
+        rng = np.random.default_rng(sample.seed)
+        quality = self._cross_validated_auc(sample, terms, rng)
+        best = current = rng.permutation(len(terms)) < np.ceil(0.8 * len(terms))
+        best_score = score = quality(current)
+        stale = 0
+        for step in progress(range(1, self.iterations + 1), "Annealing"):
+            trial = current ^ (rng.permutation(len(terms)) <= current.sum() // 100)
+            found = quality(trial) if trial.any() else 0
+            if np.log(rng.random()) < step * (found - score) / max(score, 1e-9):
+                current, score = trial, found
+            stale += 1
+            if score > best_score:
+                best, best_score, stale = current, score, 0
+            elif stale >= self.patience:
+                current, score, stale = best, best_score, 0
+        return terms[best]
+
+    def _cross_validated_auc(self, sample: Sample, terms: Array, rng: np.random.Generator) -> Callable[[Array], float]:
+        x, case = sample.values(terms), sample.y[sample.rows] == 1
+        fold = assign_folds(
+            np.unique(sample.units[sample.rows], return_inverse=True)[1], case.astype(int), self.folds, rng
+        )
+        trains = [fold != held for held in np.unique(fold)]
+        means = np.stack([x[rows].mean(axis=0) for rows in trains])
+        grams = np.stack([np.cov(x[rows].T).reshape(len(terms), -1) + 0.1 * np.eye(len(terms)) for rows in trains])
+        pulls = np.stack([(case[rows] - case[rows].mean()) @ x[rows] / rows.sum() for rows in trains])
+        which = np.unique(fold, return_inverse=True)[1]
+
+        def quality(chosen: Array) -> float:
+            if self.model is None:
+                weights = np.linalg.solve(grams[:, chosen][:, :, chosen], pulls[:, chosen, None])[..., 0]
+                return auc(np.vecdot((x - means[which])[:, chosen], weights[which]), case)
+            scores = np.empty(len(case))
+            for rows in trains:
+                fitted, held = clone(self.model).fit(x[rows][:, chosen], case[rows]), x[~rows][:, chosen]
+                scores[~rows] = (
+                    fitted.predict_proba(held)[:, 1]
+                    if hasattr(fitted, "predict_proba")
+                    else fitted.decision_function(held)
+                )
+            return auc(scores, case)
+
+        return quality
+
+
+def _moderated_test(sample: Sample, terms: Array, variable: Variable) -> tuple[Array, Array]:
+    """Each term's F and p, on its own scale, as the variances are shrunk towards each other."""
+    known = np.flatnonzero(~is_missing(variable))
+    if len(known) > 2:
+        design = Design(len(known))
+        columns = design.add(variable[known])
+        model = LinearModel(design.matrix())
+        contrasts = model.testable(
+            design.contrasts(columns[1:], columns[0]) if isinstance(variable, Levels) else design.contrasts(columns)
+        )
+        if len(contrasts) and model.df:
+            sites = SiteModel(model, contrasts)
+            return (
+                SiteFits.of(np.hstack([sites.summarise(block[known]) for block in sample.blocks(terms, unscaled=True)]))
+                .moderate()
+                .f_test()
+            )
+    return np.full(len(terms), np.nan), np.full(len(terms), np.nan)
