@@ -1,11 +1,14 @@
 """Every example in the manual runs: Python blocks, and the eaastats lines of shell blocks, in the page's order."""
 
+import inspect
 import re
 import shlex
 
 import pytest
 from matplotlib import pyplot
 from support import ROOT
+
+import eaastats as ea
 
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
@@ -28,3 +31,23 @@ def test_examples_run(page, cli):
                 status, _, errors = cli(*shlex.split(line, comments=True)[1:])
                 assert status == 0, errors
     pyplot.close("all")
+
+
+def test_the_table_of_keywords_is_true():
+    table = (ROOT / "docs/choosing.md").read_text("utf-8").partition("| Function | `by`")[2]
+    keywords = ["by", *re.findall(r"`(\w+)`", table.splitlines()[0])]
+    lines = [re.findall(r"\w+", line) for line in table.splitlines()[2:]]
+    assert len(lines) > 10
+    for function, *answers in lines:
+        assert answers == [
+            "yes" if key in inspect.signature(getattr(ea, function)).parameters else "no" for key in keywords
+        ]
+
+
+def test_every_public_name_is_in_the_reference():
+    listed = set(re.findall(r"::: eaastats\.(\S+)", (ROOT / "docs/api.md").read_text("utf-8")))
+    packages = ["clocks", "datasets", "methylation", "plots"]
+    assert listed == {
+        *ea.__all__,
+        *(f"{package}.{name}" for package in packages for name in getattr(ea, package).__all__),
+    } - {*packages}

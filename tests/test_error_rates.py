@@ -1,10 +1,10 @@
 """Quick versions of the calibration study. The bands are wide because the runs are few."""
 
 import pytest
-from calibration import cells, groups, rates, survival
+from calibration import cells, groups, rates, sites, survival
 
 RECIPES = {
-    f"{recipe.topic}: {recipe.name}": recipe for module in (groups, survival, cells) for recipe in module.RECIPES
+    f"{recipe.topic}: {recipe.name}": recipe for module in (groups, survival, cells, sites) for recipe in module.RECIPES
 }
 
 
@@ -23,6 +23,7 @@ RECIPES = {
         "ancova: subtypes differ in age",
         "ancova: empty cells",
         "association: illness rises with age",
+        "sites: repeated subjects",
         "cox: age and eight cohorts",
     ],
 )
@@ -41,3 +42,8 @@ def test_defaults_keep_their_error_rate(name):
 )
 def test_the_papers_tests_do_not(name, measure, least):
     assert rates(RECIPES[name], 200, methods=["paper"]).rejected["paper", measure] > least
+
+
+def test_enrichment_allows_for_genes_rich_in_sites():
+    rejected = rates(RECIPES["enrichment: sets of genes rich in sites"], 400).rejected
+    assert rejected["default"].item() <= 7.5 < 50 < rejected["paper"].item()

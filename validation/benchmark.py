@@ -17,13 +17,13 @@ from pathlib import Path
 import numpy as np
 from benchmarks import all_cases
 
-REPEAT_FOR_SECONDS = 1.5
+REPEAT_FOR_SECONDS = 0.7
 
 
 def best_time(job):
     """The first call also pays for imports, so it counts only when the job is too long to repeat."""
     times = []
-    while not times or (sum(times[1:]) < REPEAT_FOR_SECONDS and min(times) < 10 and len(times) < 30):
+    while not times or (sum(times[1:]) < REPEAT_FOR_SECONDS and min(times) < 5 and len(times) < 30):
         start = time.perf_counter()
         answer = job()
         times.append(time.perf_counter() - start)

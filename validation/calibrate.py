@@ -6,10 +6,13 @@ python validation/calibrate.py [--runs 2000] [WORD ...]     # WORD: only the rec
 import argparse
 import sys
 import zlib
+from pathlib import Path
 
 import pandas as pd
-from calibration import cells, groups, rates, survival
+from calibration import cells, groups, rates, sites, survival
 from joblib import Parallel, delayed
+
+import eaastats as ea
 
 HIGHEST_RATE = 7.5
 
@@ -34,8 +37,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--runs", type=int, default=2000)
+    parser.add_argument("--data", type=Path, help="the folder of public data, for the nulls made from NHANES")
     arguments = parser.parse_args()
-    recipes = [*groups.RECIPES, *survival.RECIPES, *cells.RECIPES]
+    recipes = [*groups.RECIPES, *survival.RECIPES, *cells.RECIPES, *sites.RECIPES]
+    if arguments.data:
+        recipes += groups.shuffled_nhanes(ea.read_table(arguments.data / "nhanes/nhanes_dnam.csv"))
     recipes = [
         r for r in recipes if not arguments.words or any(word in f"{r.topic}: {r.name}" for word in arguments.words)
     ]

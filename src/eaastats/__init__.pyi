@@ -16,6 +16,8 @@ from .core.errors import DataWarning as DataWarning
 from .core.errors import InputError as InputError
 from .core.kinds import find_clocks as find_clocks
 from .core.result import Result as Result
+from .io.annotation import read_gene_sets as read_gene_sets
+from .io.annotation import read_manifest as read_manifest
 from .io.bed import read_regions as read_regions
 from .io.bedmethyl import read_bedmethyl as read_bedmethyl
 from .io.matrices import betas_from_intensities as betas_from_intensities

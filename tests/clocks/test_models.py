@@ -40,7 +40,7 @@ def test_scikit_learn_checks(estimator, check):
 
 @pytest.mark.parametrize("model", ["elastic_net", "forest", "svm", "boosting"])
 def test_each_model_finds_the_trait_and_reports_the_case_class(model):
-    betas, samples = ea.datasets.methylation_example(200)
+    betas, samples = ea.datasets.methylation_example()
     table = cross_validate(
         TraitScore(model, sites=betas.columns[55:85], cv=2), betas, samples, target="status", folds=2
     )

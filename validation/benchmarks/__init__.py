@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MODULES = ["predictions", "survival", "cells", "training", "long_reads", "probage"]
+MODULES = ["predictions", "survival", "cells", "training", "long_reads", "probage", "sites", "commands"]
 
 
 def scaled_difference(ours, theirs):

@@ -1,16 +1,17 @@
 # The peers. Each function takes the input's folder and returns the job to time, which returns numbers.
-# Packages: data.table, jsonlite, mgcv, sandwich.
+# Packages: BiasedUrn, car, data.table, e1071, glmnet, jsonlite, limma, maxstat, mgcv, pROC, quadprog and sandwich.
 arguments <- commandArgs(trailingOnly = TRUE)
 data.table::setDTthreads(0)
 share <- 1
+budget <- 5
 
 # A loop that would take minutes stops early, and its time is scaled by the share that it did.
-each <- function(items, job, seconds = 8) {
+each <- function(items, job) {
   start <- Sys.time()
   done <- list()
   for (item in items) {
     done[[length(done) + 1]] <- job(item)
-    if (difftime(Sys.time(), start, units = "secs") > seconds) break
+    if (difftime(Sys.time(), start, units = "secs") > budget) break
   }
   share <<- length(done) / length(items)
   unlist(done, use.names = FALSE)
@@ -40,7 +41,7 @@ for (file in list.files("benchmarks/peers", full.names = TRUE)) source(file)
 
 job <- get(arguments[1])(arguments[2])
 times <- c()
-while (!length(times) || (sum(times[-1]) < 1.5 && min(times) < 5 && length(times) < 30)) {
+while (!length(times) || (sum(times[-1]) < 0.7 && min(times) < 3 && length(times) < 30)) {
   start <- Sys.time()
   answer <- job()
   times <- c(times, as.numeric(difftime(Sys.time(), start, units = "secs")) / share)

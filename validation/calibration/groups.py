@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import eaastats as ea
 from calibration import Recipe, skewed, truncated_ages, with_clocks
@@ -158,3 +159,28 @@ RECIPES = [
         clocks_per_table=1,
     ),
 ]
+
+
+def shuffled_nhanes(data):
+    """Real clocks under a true null: labels are shuffled among people of the same age."""
+    years = [name for name, kind in ea.find_clocks(data).items() if kind == "age"]
+
+    def simulate(rng, count, n=None):
+        own = data if n is None else data.iloc[rng.choice(len(data), n, replace=False)]
+        labels = own.groupby("age").race_ethnicity.transform(lambda same_age: rng.permutation(same_age.to_numpy()))
+        return with_clocks(own[years].to_numpy().T, age=own.age.to_numpy(), group=pd.factorize(labels, sort=True)[0])
+
+    def recipe(name, simulate):
+        test = partial(bias, level="(all)")
+        return Recipe(
+            "NHANES",
+            name,
+            simulate,
+            {"default": test, "paper": partial(test, method="mannwhitney")},
+            clocks_per_table=10,
+        )
+
+    return [
+        recipe("ancestry shuffled within age, joint test", simulate),
+        recipe("the same in 500 people", partial(simulate, n=500)),
+    ]

@@ -1,8 +1,10 @@
 """The trait score, the stacked clock and ProbAge. The comparison with pROC runs R."""
 
 import subprocess
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import eaastats as ea
 from checks import row, within
@@ -63,4 +65,21 @@ def down_syndrome(folder):
         yield f"Down syndrome, {name}: shift, interval, p", shift, lambda found: np.isfinite(found.astype(float)).all()
 
 
-CHECKS = [parkinsons, stacked_blood_clock, down_syndrome]
+def whale_comparison(folder):
+    """The manual's own function."""
+    page = (Path(__file__).parents[2] / "docs/models.md").read_text("utf-8")
+    names = {"ea": ea, "clocks": ea.clocks, "pd": pd}
+    exec(page[page.index("from itertools import product") : page.index("known = samples")], names)
+    betas, samples = ea.read_methylation(folder / "whale/betas.csv"), ea.read_table(folder / "whale/samples.csv")
+    roles = {"age": "age.best", "subject": "crc.id", "weights": "age.confidence", "subset": {"age.confidence": [4, 5]}}
+    table = names["wildlife_comparison"](betas, samples, **roles)
+    for residual, own in table.groupby("residual"):
+        errors = own[["net", "forest", "mean", "regression"]].agg(["min", "max"]).T.round(1).to_numpy()
+        yield (
+            f"whales, median absolute {residual}: range for net, forest, mean, regression",
+            errors,
+            lambda found: (found < samples["age.best"].std()).all(),
+        )
+
+
+CHECKS = [whale_comparison, parkinsons, stacked_blood_clock, down_syndrome]

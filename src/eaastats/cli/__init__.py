@@ -9,11 +9,12 @@ import typer
 from eaastats import __version__
 from eaastats.cli.audit import audit, inspect
 from eaastats.cli.clocks import predict, train
+from eaastats.cli.explain import explain
 from eaastats.cli.methylation import deconvolve, regions
 from eaastats.core.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (audit, inspect, train, predict, deconvolve, regions):
+for command in (audit, inspect, train, predict, deconvolve, regions, explain):
     app.command()(command)
 
 

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import eaastats
-from eaastats.cli.parsing import Output, column, columns, pairs, selection, split_names, split_pairs
+from eaastats.cli.parsing import Output, column, columns, grouped, pairs, split_names, split_pairs
 from eaastats.core.errors import InputError, listed
 
 EXAMPLE: dict[str, Any] = {
@@ -143,5 +143,5 @@ def _parse(key: str, value: Any, known: Any) -> Any:
     if key in ("kinds", "baseline"):
         return dict(split_pairs(value, f"--{key}"))
     if key == "reference":
-        return selection(value, "--reference")
+        return grouped(value, "--reference")
     return None if key == "age_adjustment" and value.lower() == "none" else value

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import eaastats
-from eaastats.cli.parsing import Betas, Output, Scale, column, columns, pairs, selection, split_names, write_table
+from eaastats.cli.parsing import Betas, Output, Scale, column, columns, grouped, pairs, split_names, write_table
 from eaastats.core.errors import InputError
 
 ClockFile = Annotated[Path, Argument(help="A saved clock, or a table of coefficients.", metavar="CLOCK")]
@@ -53,7 +53,7 @@ def train(
         "features": split_names(features, table.columns) or (),
         "random_state": seed,
     }
-    chosen, estimator = selection(only, "--only"), None
+    chosen, estimator = grouped(only, "--only") or None, None
     if positive or len(levels(table[selected_rows(table, chosen, "--only")] if chosen else table, target).names) <= 2:
         refuse_unused("classifier", {"--squares": squares, "--transform": transform})
         estimator = eaastats.clocks.TraitScore(mixing=mixing or 0.5, **shared)

@@ -44,11 +44,11 @@ def split_pairs(values: list[str] | None, option: str) -> list[tuple[str, str]]:
     return [(name.strip(), level.strip()) for name, _, level in (value.partition("=") for value in values or [])]
 
 
-def selection(values: list[str] | None, option: str) -> dict[str, list[str]] | None:
+def grouped(values: list[str] | None, option: str) -> dict[str, Any]:
     chosen: dict[str, list[str]] = {}
     for name, level in split_pairs(values, option):
         chosen.setdefault(name, []).append(level)
-    return chosen or None
+    return chosen
 
 
 def write_table(frame: Any, output: Path, inputs: Iterable[Path]) -> None:

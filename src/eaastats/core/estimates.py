@@ -104,7 +104,8 @@ def _column(pieces: list[tuple[slice, Any]], length: int, complete: bool) -> Arr
 
 def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_level: float) -> Fields:
     """An estimate with its t interval and two-sided test. An infinite df gives the normal ones."""
-    reach = special.stdtrit(df, (1 + confidence_level) / 2) * std_error
+    distinct, which = np.unique(df, return_inverse=True)
+    reach = special.stdtrit(distinct, (1 + confidence_level) / 2)[which] * std_error
     statistic = estimate / np.where(std_error > 0, std_error, np.nan)
     return {
         "estimate": estimate,

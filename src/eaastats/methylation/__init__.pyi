@@ -1,7 +1,15 @@
+from .attribution import attribution as attribution
+from .attribution import contributions as contributions
+from .attribution import overlap as overlap
 from .cells import deconvolve as deconvolve
+from .enrichment import gene_set_enrichment as gene_set_enrichment
+from .expression import cell_type_enrichment as cell_type_enrichment
 from .outliers import pca_outliers as pca_outliers
+from .region_sets import region_enrichment as region_enrichment
 from .regions import nearest as nearest
 from .regions import region_methylation as region_methylation
+from .signal import age_signal as age_signal
+from .sites import site_tests as site_tests
 from .tumours import mitotic_age as mitotic_age
 from .tumours import purity_sites as purity_sites
 from .tumours import tumour_purity as tumour_purity

@@ -12,7 +12,7 @@ from eaastats.core.matrices import as_matrix, require_betas
 from eaastats.core.options import check_choice
 from eaastats.io.matrices import Sites, betas_at, site_table
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import in_blocks, mean_and_variance, rank_sum_test
+from eaastats.numerics.columnwise import in_blocks, mean_and_variance, rank_sum_test, row_quantiles
 
 FEWEST_OF_EACH = 20
 LEAST_VARIANCE = 0.005
@@ -46,7 +46,7 @@ def mitotic_age(betas: pd.DataFrame, sites: Sites, *, method: str = "stemtoc") -
         gain, ground = (numbers(table[present], name) for name in ("delta", "beta0"))
         values = 2 * (values - ground) / (gain * (1 - ground))
     counts, mean, _ = mean_and_variance(values.T)
-    score = _quantiles(values, 0.95) if method == "stemtoc" else 1 - mean if method == "hypoclock" else mean
+    score = row_quantiles(values, 0.95) if method == "stemtoc" else 1 - mean if method == "hypoclock" else mean
     return pd.DataFrame({"mitotic_age": score, "n_sites": counts.astype(int)}, betas.index)
 
 
@@ -99,7 +99,7 @@ def tumour_purity(
     z = np.where(hyper.to_numpy()[present], values, 1 - values)
     counts, _, variance = mean_and_variance(z.T)
     # R's default bandwidth, bw.nrd0.
-    spread = np.minimum(np.sqrt(variance), (_quantiles(z, 0.75) - _quantiles(z, 0.25)) / 1.34)
+    spread = np.minimum(np.sqrt(variance), (row_quantiles(z, 0.75) - row_quantiles(z, 0.25)) / 1.34)
     bandwidths = 0.9 * np.where(spread > 0, spread, np.sqrt(variance)) * np.maximum(counts, 1) ** -0.2
     purity = [
         _mode(row[~np.isnan(row)], width) if n >= FEWEST_PURITY_SITES else np.nan
@@ -122,13 +122,6 @@ def _distinct(table: pd.DataFrame) -> pd.DataFrame:
     if not len(table.index):
         raise InputError("The list of sites is empty.")
     return table[~table.index.duplicated()]
-
-
-def _quantiles(values: Array, share: float) -> Array:
-    """Of each row's present values. NumPy's nanquantile loops over rows."""
-    ordered, place = np.sort(values), np.maximum((~np.isnan(values)).sum(axis=1) - 1, 0) * share
-    low, high = (ordered[np.arange(len(values)), edge(place).astype(int)] for edge in (np.floor, np.ceil))
-    return low + (high - low) * (place % 1)
 
 
 def _mode(values: Array, bandwidth: float) -> float:

@@ -96,3 +96,10 @@ def principal_components(blocks: Iterator[Array], n: int, count: int) -> tuple[A
     values, vectors = np.linalg.eigh(gram) if count else (np.zeros(0), gram[:, :0])
     leading = np.flatnonzero(values > 1e-9 * values.max(initial=0))[::-1][:count]
     return vectors[:, leading], np.sqrt(values[leading])
+
+
+def row_quantiles(values: Array, share: float) -> Array:
+    """Of each row's present values. NumPy's nanquantile loops over rows."""
+    ordered, place = np.sort(values), np.maximum((~np.isnan(values)).sum(axis=1) - 1, 0) * share
+    low, high = (ordered[np.arange(len(values)), edge(place).astype(int)] for edge in (np.floor, np.ceil))
+    return low + (high - low) * (place % 1)

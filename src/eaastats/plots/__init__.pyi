@@ -6,6 +6,10 @@ from .cells import composition as composition
 from .intervals import acceleration_by_group as acceleration_by_group
 from .intervals import forest as forest
 from .scores import roc as roc
+from .sites import leading_sites as leading_sites
+from .sites import qq as qq
+from .sites import signal_by_tissue as signal_by_tissue
+from .sites import volcano as volcano
 from .survival import bootstrap_cutoffs as bootstrap_cutoffs
 from .survival import bootstrap_p_values as bootstrap_p_values
 from .survival import scan_statistic as scan_statistic

@@ -48,6 +48,23 @@ def figures_of(result: Result, key: str) -> Iterator[Figure]:
     if "curves" in result.details:
         draw = partial(small_multiples, list(_subsets(result.details["curves"])), partial(_curves, result))
         yield Figure(key, "Kaplan-Meier curves, with their intervals and the numbers at risk", draw)
+    if result.name == "site_tests":
+        draw = partial(small_multiples, [plots.volcano, plots.qq], lambda plot, ax: plot(result, ax=ax))
+        yield Figure(key, f"{result.title}: volcano and QQ plots", draw)
+    if result.name == "attribution":
+        for level, rows in (
+            result.table[result.table.measure == "contribution"].dropna(subset="estimate").groupby("level", sort=False)
+        ):
+            draw = partial(
+                small_multiples,
+                [level],
+                lambda level, ax: plots.leading_sites(result, level=level, ax=ax),
+                list(rows.site[:20]),
+            )
+            yield Figure(key, f"{result.title}: the largest contributions for {level}", draw)
+    if result.name == "age_signal":
+        draw = partial(small_multiples, ["mean", "r"], partial(plots.signal_by_tissue, result))
+        yield Figure(key, "The sites' mean methylation and correlation with age, in each tissue", draw)
     if "roc" in result.details:
         draw = partial(
             small_multiples, list(_subsets(result.details["roc"])), lambda by, ax: plots.roc(result, by=by, ax=ax)

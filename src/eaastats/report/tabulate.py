@@ -33,12 +33,14 @@ SPLITS: dict[str, dict[str, tuple[str, ...]]] = {
         ),
     },
 }
-LONG_DETAILS = ("transfer", "scan", "bootstrap", "curves", "roc")
+LONG_DETAILS = ("transfer", "scan", "bootstrap", "curves", "roc", "contrasts", "sites", "importance")
 PER_SAMPLE_DETAILS = ("groups", "pairs")
 
 
 def tables_of(result: Result, key: str) -> Iterator[Table]:
     table = _without_repeated_joint_tests(result.table[result.table.n > 0] if result.table.n.any() else result.table)
+    if result.name == "site_tests":
+        table = table.sort_values("p_value", kind="stable")
     if result.name == "accuracy":
         yield Table(f"{key}_summary", "Accuracy in brief", _one_row_per_clock(table), (result.methods,))
     splits = SPLITS.get(result.name) or {result.title: tuple(table.measure.unique())}
@@ -80,7 +82,7 @@ def exclusions_table(results: dict[str, Result]) -> Iterator[Table]:
 
 def _without_repeated_joint_tests(table: pd.DataFrame) -> pd.DataFrame:
     """With two levels the joint test repeats the only contrast."""
-    if "level" not in table:
+    if "level" not in table or not (table.level == JOINT).any():
         return table
     keys = [key for key in KEYS if key in table and key not in ("level", "baseline")]
     rows_alike = table.groupby(keys, dropna=False, sort=False)["level"].transform("size")

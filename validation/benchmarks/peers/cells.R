@@ -23,10 +23,6 @@ support_vector_fractions <- per_sample(function(y, x) {
   options <- sapply(c(0.25, 0.5, 0.75), function(nu) with(e1071::svm(x, y, type = "nu-regression", kernel = "linear", nu = nu), shares_of(t(coefs) %*% SV)))
   options[, which.min(colSums((y - x %*% options)^2))]
 })
-deconvolve_command <- function(folder) function() {
-  system("Rscript -e 'library(data.table); library(MASS)'", ignore.stdout = TRUE)
-  robust_fractions(folder)()
-}
 mitotic_age <- per_sample(function(y, x) quantile(y, 0.95))
 purity <- per_sample(function(y, x) with(density(ifelse(x[, 1] > 0.5, y, 1 - y)), x[which.max(y)]))
 

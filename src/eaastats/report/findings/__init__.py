@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from eaastats.core.result import Result
-from eaastats.report.findings import fidelity, groups, relations, survival
+from eaastats.report.findings import fidelity, groups, relations, sites, survival
 from eaastats.report.findings.wording import Finding, Reader
 
 WRITERS: dict[str, Callable[[Reader], Iterator[Finding]]] = {
@@ -14,6 +14,10 @@ WRITERS: dict[str, Callable[[Reader], Iterator[Finding]]] = {
     "associate": relations.associations,
     "reliability": relations.reliability,
     "classification": relations.classification,
+    "site_tests": sites.site_tests,
+    "attribution": sites.attribution,
+    "age_signal": sites.age_signal,
+    **dict.fromkeys(["gene_set_enrichment", "region_enrichment", "cell_type_enrichment"], sites.enrichment),
     "cox": survival.cox,
     "cutoff_scan": survival.cutoffs,
 }

@@ -12,8 +12,8 @@ from eaastats.core.formatting import SMALLEST_P, is_p_value
 from eaastats.report.document import Document
 from eaastats.report.table import Table
 
-MOST_ROWS = 100_000
-MOST_ROWS_OF_LONG_TABLE = 1_000
+MOST_SAMPLES, MOST_COLUMNS_PER_SAMPLE = 100_000, 200
+MOST_ROWS, MOST_ROWS_OF_LONG_TABLE = 10_000, 1_000
 HEADER_ROW = 2
 
 
@@ -34,7 +34,8 @@ def write(document: Document, folder: Path) -> None:
 
 def _write_table(sheet: Any, table: Table, style: Any) -> None:
     """Text goes through write_string, which never makes a formula or a link of it."""
-    most = MOST_ROWS if table.verbatim or not table.long else MOST_ROWS_OF_LONG_TABLE
+    per_sample = table.verbatim and table.frame.shape[1] <= MOST_COLUMNS_PER_SAMPLE
+    most = MOST_SAMPLES if per_sample else MOST_ROWS_OF_LONG_TABLE if table.long else MOST_ROWS
     frame, footnotes = table.frame.head(most), list(table.footnotes)
     if len(table.frame) > most:
         footnotes.insert(0, f"The first {most:,} rows are shown; all are in tables/{table.stem}.csv.")

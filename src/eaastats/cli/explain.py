@@ -1,0 +1,93 @@
+"""eaastats explain."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+import eaastats
+from eaastats.cli.clocks import ClockFile, Fill, Intercept, Samples, Transform, read_clock
+from eaastats.cli.parsing import Betas, Output, Scale, column, columns, grouped, pairs, split_names, split_pairs
+from eaastats.core.errors import InputError
+
+
+def file(text: str) -> Any:
+    return Option(help=text, metavar="FILE", show_default=False)
+
+
+def explain(
+    clock: ClockFile,
+    betas: Betas,
+    samples: Samples,
+    output: Output = Path("explanation"),
+    groups: Annotated[list[str] | None, columns("Trace the shift between these groups to sites.")] = None,
+    tissue: Annotated[str | None, column("Compare the sites' age signal between its levels.")] = None,
+    baseline: Annotated[list[str] | None, pairs("A grouping's or the tissue's baseline.")] = None,
+    variable: Annotated[str | None, column("Test every site against this. [default: age]")] = None,
+    age: Annotated[str, column("Chronological age. [default: age]")] = "age",
+    covariates: Annotated[list[str] | None, columns("Columns to adjust for.")] = None,
+    cohort: Annotated[str | None, column("Study or batch.")] = None,
+    subject: Annotated[str | None, column("The individual, where samples repeat.")] = None,
+    manifest: Annotated[Path | None, file("The sites' genes and positions, for enrichment.")] = None,
+    background: Annotated[
+        Path | None, file("The sites that the clock was chosen from; by default the matrix's.")
+    ] = None,
+    gene_sets: Annotated[list[Path] | None, file("A GMT file. May be repeated.")] = None,
+    regions: Annotated[list[str] | None, pairs("A BED file. Files of one name are combined.", "NAME=FILE")] = None,
+    expression: Annotated[Path | None, file("Mean expression, genes x cell types.")] = None,
+    gene_features: Annotated[Path | None, file("Each gene's length and gc, for the cell types.")] = None,
+    intercept: Intercept = None,
+    transform: Transform = None,
+    fill: Fill = None,
+    scale: Scale = "beta",
+) -> None:
+    """Show which sites make a clock, and its bias, and what they belong to."""
+    from eaastats.io.annotation import site_genes
+    from eaastats.methylation.enrichment import site_lists
+    from eaastats.report.explanation import clock_supplement
+
+    if manifest is None and (gene_sets or regions or expression):
+        raise InputError("Enrichment needs --manifest, to know each site's genes and position.")
+    model, table, sites = (
+        read_clock(clock, intercept, transform, fill),
+        eaastats.read_table(samples),
+        eaastats.methylation,
+    )
+    matrix, chosen = eaastats.read_methylation(betas, scale=scale), dict(split_pairs(baseline, "--baseline"))
+    shared: dict[str, Any] = {
+        "covariates": split_names(covariates, table.columns),
+        "cohort": cohort,
+        "subject": subject,
+    }
+    tested, supplement = variable or age, clock_supplement(model, matrix, table)
+    supplement.add(sites.site_tests(matrix, table, variable=tested, baseline=chosen.get(tested), **shared))
+    for group in split_names(groups, table.columns):
+        supplement.add(
+            sites.attribution(model, matrix, table, group=group, baseline=chosen.get(group), age=age, **shared)
+        )
+    if tissue is not None:
+        supplement.add(
+            sites.age_signal(matrix, table, model, tissue=tissue, baseline=chosen.get(tissue), age=age, subject=subject)
+        )
+    if manifest is not None:
+        annotation: dict[str, Any] = {
+            "manifest": eaastats.read_manifest(manifest),
+            "background": background or matrix.columns,
+        }
+        for path in gene_sets or []:
+            supplement.add(sites.gene_set_enrichment(model, path, **annotation))
+        if regions:
+            supplement.add(sites.region_enrichment(model, grouped(regions, "--regions"), **annotation))
+        if expression is not None:
+            lists, universe = site_lists(model, annotation["background"])
+            own, others = (site_genes(annotation["manifest"], listed) for listed in (lists["all"], universe))
+            features = None if gene_features is None else eaastats.read_table(gene_features)
+            supplement.add(
+                sites.cell_type_enrichment(
+                    own, eaastats.read_table(expression), background=others, gene_features=features
+                )
+            )
+    supplement.settings.files = {"inputs": [clock, betas, samples]}
+    supplement.save(output)
+    typer.echo(f"{supplement}\nWrote {output}; start with {output / 'report.html'}.")

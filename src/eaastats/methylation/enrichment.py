@@ -1,0 +1,154 @@
+"""Over-representation of gene sets among a list of sites."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from eaastats.clocks.linear import LinearClock
+from eaastats.core.errors import InputError
+from eaastats.core.estimates import Fields
+from eaastats.core.options import check_choice
+from eaastats.core.result import Result, finish_table
+from eaastats.io.annotation import GeneSets, Manifest, read_gene_sets, site_genes
+from eaastats.io.matrices import Sites, site_list
+from eaastats.methylation.attribution import sites_of
+from eaastats.numerics import Array
+from eaastats.numerics.urns import tricube_average, wallenius_tail
+
+METHODS = {
+    "corrected": (
+        "Wallenius' distribution, which allows for the number of tested sites in each gene and for sites in several "
+        "genes (GOmeth)"
+    ),
+    "plain": "the hypergeometric test, which favours genes with many sites",
+}
+GENES_LISTED = 50
+
+
+def gene_set_enrichment(
+    sites: Any, gene_sets: GeneSets, *, manifest: Manifest, background: Sites, method: str = "corrected"
+) -> Result:
+    """Test whether the genes of `sites` are over-represented in each gene set. Rows come by p-value.
+
+    ``fold_enrichment`` is against the number of genes expected, with the correction; ``n_level`` is the set's genes in
+    the background, and ``genes`` are those hit.
+
+    Parameters
+    ----------
+    sites : list, or a linear clock
+        A clock's sites are also tested apart by the sign of their coefficients.
+    gene_sets : GMT file or dict
+    manifest : file or table
+        See `read_manifest`.
+    background : list, table or file
+        The sites that could have been chosen, such as the training matrix's columns.
+    method : {"corrected", "plain"}
+    """
+    check_choice("method", method, METHODS)
+    lists, universe = site_lists(sites, background)
+    pairs, sets = site_genes(manifest, universe), read_gene_sets(gene_sets)
+    codes, genes = pd.factorize(pairs, sort=True)
+    share = 1 / pairs.groupby(level=0).transform("size").to_numpy()
+    members, names = _membership(sets, pd.Index(genes))
+    found, notes = [], []
+    for sign, own in lists.items():
+        counts = np.minimum(np.bincount(codes, share * pairs.index.isin(own), len(genes)), 1)
+        notes.append(
+            f"Of {sign} {len(own):,} sites, {own.isin(pairs.index).sum():,} lie in {np.count_nonzero(counts):,} genes."
+        )
+        if counts.any():
+            fields = _test(members, counts, np.bincount(codes, share) if method == "corrected" else None)
+            hit = (members * (counts > 0)).tocsr()
+            hit.eliminate_zeros()
+            fields["genes"] = [
+                ";".join(genes.take(row[:GENES_LISTED])) for row in np.split(hit.indices, hit.indptr[1:-1])
+            ]
+            found.append(pd.DataFrame({"set": names, "variable": f"{sign} sites"} | fields))
+    if not found:
+        raise InputError(f"None of the {len(lists['all']):,} sites lies in a gene of the manifest.")
+    notes.append(
+        f"{len(names):,} of {len(sets):,} sets have genes among the {len(genes):,} of the {len(universe):,} "
+        "background sites."
+    )
+    methods = (
+        f"Over-representation of gene sets was tested by {METHODS[method]}. {' '.join(notes)} q-values are "
+        "Benjamini-Hochberg's across sets."
+    )
+    return enrichment_result("gene_set_enrichment", "Gene set enrichment", found, methods, notes)
+
+
+def site_lists(sites: Any, background: Sites) -> tuple[dict[str, pd.Index], pd.Index]:
+    """The lists to test, by name, and the background, which must hold them."""
+    chosen, universe = sites_of(sites), site_list(background)
+    inside = chosen.isin(universe)
+    if inside.mean() < 0.5 or len(universe) <= inside.sum():
+        raise InputError(
+            f"{inside.sum():,} of the {len(chosen):,} sites are among the {len(universe):,} of the background, "
+            "which must "
+            "be all the sites that could have been chosen."
+        )
+    lists = {"all": chosen[inside]}
+    if isinstance(clock := getattr(sites, "clock_", sites), LinearClock):
+        terms = clock.terms.table
+        lists |= {
+            sign: lists["all"].intersection(terms.site[side * terms.coefficient > 0])
+            for sign, side in (("positive", 1), ("negative", -1))
+        }
+    return {name: own for name, own in lists.items() if len(own)}, universe
+
+
+def enrichment_result(
+    name: str, title: str, tables: list[pd.DataFrame], methods: str, notes: list[str], **more: Any
+) -> Result:
+    table = pd.concat([own.sort_values("p_value", kind="stable") for own in tables])
+    return Result(
+        name,
+        title,
+        finish_table({str(key): column.to_numpy() for key, column in table.items()}),
+        methods,
+        notes=tuple(notes),
+        **more,
+    )
+
+
+def _membership(sets: Mapping[str, list[str]], genes: pd.Index) -> tuple[sparse.csr_array, Array]:
+    """Sets x genes, for the sets that have any."""
+    listed_genes = [gene for own in sets.values() for gene in own]
+    columns = genes.get_indexer(listed_genes)
+    rows, known = np.arange(len(sets)).repeat([len(own) for own in sets.values()]), columns >= 0
+    if not known.any():
+        raise InputError(
+            f"None of the {len(set(listed_genes)):,} genes in the sets (such as {next(iter(listed_genes), '')!r}) is "
+            "among the manifest's "
+            f"{len(genes):,} (such as {genes[0]!r}). Both must use symbols, or both the same ids."
+        )
+    members = sparse.csr_array((np.ones(known.sum()), (rows[known], columns[known])), (len(sets), len(genes)))
+    kept = np.unique(rows[known])
+    return members[kept], np.array(list(sets), dtype=object)[kept]
+
+
+def _test(members: sparse.csr_array, counts: Array, sizes: Array | None) -> Fields:
+    """`counts` is each gene's share of a hit, and `sizes` its number of sites where that is to be allowed for."""
+    hit, total, marked = (counts > 0).astype(float), len(counts), members.sum(axis=1)
+    chance = np.full(total, hit.mean())
+    if sizes is not None:
+        order = sizes.round(9).argsort(kind="stable")
+        chance[order] = tricube_average(hit[order])
+    inside, observed = members @ chance, members @ (hit if sizes is None else counts)
+    odds = np.clip(
+        inside / marked / np.maximum((chance.sum() - inside) / np.maximum(total - marked, 1), 1e-12), 1e-6, 1e6
+    )
+    p_value = wallenius_tail((observed + 1e-9).astype(np.int64), marked.astype(np.int64), total, int(hit.sum()), odds)
+    expected = inside * hit.sum() / chance.sum()
+    return {
+        "measure": "fold_enrichment",
+        "estimate": members @ hit / np.where(expected > 0, expected, np.nan),
+        "statistic": observed,
+        "p_value": np.minimum(p_value, 1),
+        "n": total,
+        "n_level": marked,
+        "odds": odds,
+    }

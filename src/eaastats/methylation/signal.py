@@ -1,0 +1,113 @@
+"""Whether a clock's sites keep their relation to age in other tissues."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from eaastats.core.columns import ages
+from eaastats.core.ids import align_samples
+from eaastats.core.levels import levels
+from eaastats.core.options import Column
+from eaastats.core.result import Result
+from eaastats.io.matrices import betas_at
+from eaastats.methylation.as_clocks import compare_sites, refinished
+from eaastats.methylation.attribution import sites_of
+from eaastats.numerics.columnwise import correlations, mean_and_variance
+
+CAPTIONS = {
+    "tissues": "The sites' mean methylation and mean absolute correlation with age, in each tissue",
+    "sites": "Each site's mean methylation and correlation with age, in each tissue",
+}
+
+
+def age_signal(
+    betas: pd.DataFrame,
+    samples: pd.DataFrame,
+    sites: Any,
+    *,
+    tissue: Column = "tissue",
+    baseline: object = None,
+    age: Column = "age",
+    subject: Column = None,
+) -> Result:
+    """Compare the methylation of a clock's sites, and their relation to age, between tissues.
+
+    Against the `baseline` tissue (by default the largest), each site has a ``shift`` in methylation at equal age, a
+    difference in ``slope`` per year, and an ``r_difference``. A narrow range of ages lowers r but not the slope, so
+    the slope is the better evidence of a lost signal. `sites` is a clock, or a list of sites.
+
+    Examples
+    --------
+    >>> import eaastats as ea
+    >>> betas, samples = ea.datasets.methylation_example()
+    >>> age_signal(betas, samples, betas.columns[:60], tissue="status").details["tissues"].tissue.tolist()
+    ['case', 'control']
+    """
+    wanted = sites_of(sites)
+    values, present = betas_at(betas, wanted, 1, "the list")
+    frame, places = pd.DataFrame(values, betas.index, wanted[present]), align_samples(betas, samples)
+    chosen = {} if baseline is None else {tissue: baseline}
+    result = compare_sites(frame, samples, tissue, ["shift", "slope"], baseline=chosen, age=age, subject=subject)
+    tissues, years, per_tissue = levels(samples, tissue), ages(samples, age), {}
+    for code, name in enumerate(tissues.names):
+        if (rows := (tissues.codes == code) & (places >= 0) & ~np.isnan(years)).any():
+            r, n = correlations(values[places[rows]], years[rows])
+            per_tissue[name] = pd.DataFrame(
+                {
+                    "site": frame.columns,
+                    "tissue": name,
+                    "n": n,
+                    "mean": mean_and_variance(values[places[rows]])[1],
+                    "r": r,
+                }
+            )
+    base = result.table.baseline.iloc[0]
+    keys = {"variable": result.table.variable.iloc[0], "baseline": base, "measure": "r_difference"}
+    differences = [
+        _r_difference(own, per_tissue[base], subject is None).assign(level=name, **keys)
+        for name, own in per_tissue.items()
+        if name != base
+    ]
+    each = pd.concat(per_tissue.values(), ignore_index=True)
+    summary = (
+        each.assign(r=each.r.abs())
+        .groupby("tissue", as_index=False, sort=False)
+        .agg(n=("n", "max"), mean=("mean", "mean"), mean_abs_r=("r", "mean"))
+    )
+    methods = (
+        f"Each of {present.sum():,} sites (of {len(wanted):,} listed) was compared between levels of {tissue} "
+        "by linear "
+        "regression with robust errors and Bell-McCaffrey degrees of freedom: for its mean, adjusted for a spline in "
+        "age, and for its slope in age. Correlations with age were compared by Fisher's z. Benjamini-Hochberg q-values "
+        "are within each measure."
+    )
+    table = refinished(pd.concat([result.table, *differences], ignore_index=True))
+    return replace(
+        result,
+        name="age_signal",
+        title="Age signal of the sites, by tissue",
+        table=table,
+        methods=methods,
+        details={"tissues": summary, "sites": each},
+        captions=CAPTIONS,
+    )
+
+
+def _r_difference(own: pd.DataFrame, base: pd.DataFrame, independent: bool) -> pd.DataFrame:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = (np.arctanh(own.r) - np.arctanh(base.r)) / np.sqrt(
+            1 / (own.n - 3).where(own.n > 3) + 1 / (base.n - 3).where(base.n > 3)
+        )
+    rows = pd.DataFrame(
+        {"site": own.site, "estimate": own.r - base.r, "n": own.n + base.n, "n_level": own.n, "n_baseline": base.n}
+    )
+    if not independent:
+        return rows.assign(note="no test: Fisher's z needs independent samples; see the slope")
+    return rows.assign(
+        statistic=z,
+        p_value=2 * special.ndtr(-z.abs()),
+        note=np.where(z.isna(), "no test: too few values, or no variation", ""),
+    )

@@ -1,0 +1,120 @@
+"""The model that every site shares: its samples, its terms, and what is done about repeated subjects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from eaastats.core.columns import resolve
+from eaastats.core.design import Design, redundant_covariates
+from eaastats.core.errors import InputError
+from eaastats.core.ids import align_samples
+from eaastats.core.levels import Levels, Variable, covariate, is_missing, levels
+from eaastats.core.options import MOST_COHORTS, MOST_GROUP_LEVELS, Column, Columns, as_list
+from eaastats.numerics import Array
+from eaastats.numerics.linear import LinearModel
+from eaastats.numerics.moderated import SiteModel
+
+
+@dataclass(frozen=True)
+class SiteDesign:
+    """`places` are the matrix's rows that are used. For a variable with levels, `baseline` is a code."""
+
+    places: Array
+    variable: Variable
+    baseline: int
+    adjustments: Mapping[Column, Variable]
+    subjects: Levels | None
+    excluded: pd.DataFrame
+
+    @classmethod
+    def read(
+        cls,
+        matrix: pd.DataFrame,
+        samples: pd.DataFrame,
+        variable: Column,
+        baseline: object,
+        covariates: Columns,
+        categorical: Columns,
+        cohort: Column,
+        subject: Column,
+    ) -> "SiteDesign":
+        places, named = align_samples(matrix, samples), [resolve(samples, name) for name in as_list(categorical)]
+        names = as_list(resolve(samples, name) for name in [variable, *as_list(covariates)])
+        terms = {name: covariate(samples[name], name in named or samples[name].dtype == bool) for name in names}
+        terms |= {} if cohort is None else {f"{cohort} (cohort)": levels(samples, cohort, MOST_COHORTS)}
+        subjects, kept, counts = (
+            None if subject is None else levels(samples, subject),
+            places >= 0,
+            {"not in the matrix": (places < 0).sum()},
+        )
+        for name, values in (terms | ({} if subjects is None else {f"{subject} (subject)": subjects})).items():
+            counts[f"missing {name}"], kept = (kept & is_missing(values)).sum(), kept & ~is_missing(values)
+        rows = np.flatnonzero(kept)[places[kept].argsort()]
+        tested, *_ = (terms := {name: values[rows] for name, values in terms.items()}).values()
+        distinct = len(tested.names if isinstance(tested, Levels) else np.unique(tested))
+        if distinct < 2 or (isinstance(tested, Levels) and distinct > MOST_GROUP_LEVELS):
+            raise InputError(
+                f"Column {names[0]!r} has {distinct:,} values among {len(rows):,} usable samples; it needs 2, and at "
+                f"most {MOST_GROUP_LEVELS} levels."
+            )
+        base = 0
+        if isinstance(tested, Levels):
+            wanted = next(iter(baseline.values())) if isinstance(baseline, Mapping) else baseline
+            base = (
+                int(tested.sizes.argmax())
+                if wanted is None
+                else list(tested.names).index(tested.find(wanted, names[0]))
+            )
+        others = dict(list(terms.items())[1:])
+        others = {name: values for name, values in others.items() if name not in redundant_covariates(others)}
+        repeated = subjects[rows] if subjects is not None and subjects[rows].sizes.max() > 1 else None
+        excluded = pd.DataFrame([item for item in counts.items() if item[1]], columns=["reason", "n"])
+        return cls(places[rows], tested, base, others, repeated, excluded)
+
+    @cached_property
+    def paired(self) -> bool:
+        """Whether the variable changes within at least half of the subjects, so that each can be its own control."""
+        if self.subjects is None:
+            return False
+        values = self.variable.codes if isinstance(self.variable, Levels) else self.variable
+        return bool((pd.Series(values).groupby(self.subjects.codes).nunique() > 1).mean() >= 0.5)
+
+    def rows_of(self, block: Array) -> Array:
+        return block if np.array_equal(self.places, np.arange(len(block))) else block[self.places]
+
+    def pooled(self, values: Array) -> Array:
+        """Subjects that are not their own controls count once each, by the mean of their samples."""
+        if self.subjects is None or self.paired:
+            return values
+        members = sparse.csr_array((np.ones(len(values)), (self.subjects.codes, np.arange(len(values)))))
+        counts = members @ ~np.isnan(values)
+        return members @ np.nan_to_num(values) / np.where(counts > 0, counts, np.nan)
+
+    def model(self, by_subject: bool = True) -> SiteModel:
+        design = Design(len(self.places))
+        columns = design.add(self.variable)
+        for term in [
+            *self.adjustments.values(),
+            *([self.subjects] if by_subject and self.paired and self.subjects else []),
+        ]:
+            design.add(term)
+        model = LinearModel(self.pooled(design.matrix()) if by_subject else design.matrix())
+        levelled = isinstance(self.variable, Levels)
+        contrasts = (
+            design.contrasts(np.delete(columns, self.baseline), columns[self.baseline])
+            if levelled
+            else design.contrasts(columns)
+        )
+        if not model.df:
+            raise InputError(
+                f"{len(self.places)} usable samples leave no residual degrees of freedom; use fewer terms."
+            )
+        if not model.estimable(contrasts).all():
+            raise InputError(
+                "The variable is not estimable: it cannot be told apart from the cohort, the subjects or a covariate."
+            )
+        return SiteModel(model, contrasts)

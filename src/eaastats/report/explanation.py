@@ -1,0 +1,28 @@
+"""The start of a supplement that explains one clock: its terms, and what each adds to each sample."""
+
+import pandas as pd
+
+from eaastats.clocks.linear import LinearClock
+from eaastats.methylation.attribution import contributions, with_features
+from eaastats.report.supplement import Supplement
+from eaastats.report.table import Table
+
+
+def clock_supplement(clock: LinearClock, betas: pd.DataFrame, samples: pd.DataFrame) -> Supplement:
+    supplement, terms = Supplement(title="The sites of a clock"), clock.terms
+    parts = contributions(clock, with_features(clock, betas, samples))
+    supplement.about = [
+        f"The clock has {len(terms.sites):,} sites. The matrix has {len(betas):,} samples and {betas.shape[1]:,} sites."
+    ]
+    weights = terms.table[["site", "order", "coefficient"]].assign(importance=terms.table.site.map(parts.abs().mean()))
+    footnote = "Importance is a site's mean absolute contribution (SHAP value), on the clock's linear scale."
+    supplement.opening_tables = [
+        Table("importance", "The clock's terms", weights.sort_values("importance", ascending=False), (footnote,))
+    ]
+    per_sample = parts.reset_index()
+    supplement.closing_tables = [
+        Table(
+            "contributions", "Each site's contribution to each sample", per_sample, (), frozenset(per_sample), long=True
+        )
+    ]
+    return supplement

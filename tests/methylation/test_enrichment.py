@@ -1,0 +1,133 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from support import close, stored
+
+import eaastats as ea
+from eaastats.clocks import LinearClock
+from eaastats.methylation import cell_type_enrichment, gene_set_enrichment, region_enrichment
+from eaastats.numerics.urns import lancaster, tricube_average, wallenius_tail
+
+SIZES = np.arange(200) % 9 + 1
+MANIFEST = pd.DataFrame(
+    {"gene": np.repeat([f"G{n:03d}" for n in range(200)], SIZES), "chrom": "1"},
+    [f"cg{n:08d}" for n in range(SIZES.sum())],
+)
+MANIFEST["start"] = 10 * np.arange(len(MANIFEST))
+ANNOTATION = {"manifest": MANIFEST, "background": MANIFEST.index}
+CHOSEN = MANIFEST.index[np.r_[0:150:4, 400:900:25]]
+SETS = {"first": [f"g{n:03d}" for n in range(40)], "last": ["G150", "G199", "elsewhere"], "absent": ["elsewhere"]}
+
+
+def test_wallenius_tails_equal_biasedurn_far_below_1e_30():
+    expected = stored("wallenius")
+    close(
+        wallenius_tail(expected.hits.to_numpy(), np.full(len(expected), 200), 20_000, 1000, expected.odds.to_numpy()),
+        expected["tail"],
+        rtol=1e-6,
+        atol=0,
+    )
+    assert expected["tail"].min() < 1e-50
+
+
+def test_the_smoother_equals_limmas(samples):
+    close(tricube_average(samples.ill[:40].to_numpy(float)), stored("tricube").smooth)
+
+
+def test_plain_and_corrected_tests_equal_scipy():
+    hit = pd.Series(MANIFEST.index.isin(CHOSEN), MANIFEST.index).groupby(MANIFEST.gene).any().to_numpy()
+    plain = gene_set_enrichment(CHOSEN, SETS, method="plain", **ANNOTATION).table
+    assert plain["set"].tolist() == ["first", "last"]
+    close(
+        plain.loc[0, ["p_value", "estimate"]],
+        [stats.hypergeom.sf(hit[:40].sum() - 1, 200, 40, hit.sum()), hit[:40].mean() / hit.mean()],
+        atol=0,
+    )
+    order, chance = SIZES.argsort(kind="stable"), np.empty(200)
+    chance[order] = tricube_average(hit[order].astype(float))
+    law = stats.nchypergeom_wallenius(200, 40, hit.sum(), chance[:40].mean() / chance[40:].mean())
+    close(
+        gene_set_enrichment(CHOSEN, SETS, **ANNOTATION).table.p_value[0],
+        law.pmf(np.arange(hit[:40].sum(), 41)).sum(),
+        rtol=1e-6,
+        atol=0,
+    )
+
+
+def test_a_site_in_two_genes_counts_half_and_a_clock_is_split_by_sign():
+    manifest = MANIFEST.assign(gene=MANIFEST.gene.mask(MANIFEST.index == "cg00000000", "G000;G150;G000"))
+    clock = LinearClock(pd.Series({"cg00000000": 1, "cg00000001": -1}))
+    table = gene_set_enrichment(clock, SETS, manifest=manifest, background=manifest.index).table.query("set == 'first'")
+    assert dict(zip(table.variable, table.statistic, strict=True)) == {
+        "all sites": 1.5,
+        "positive sites": 0.5,
+        "negative sites": 1,
+    }
+
+
+def test_files(tmp_path):
+    lines = "".join(f"{site},x,{own.gene};{own.gene},1,{own.start + 1}\n" for site, own in MANIFEST.iterrows())
+    (tmp_path / "m.csv").write_text(
+        "Illumina, "
+        f"Inc.\n[Heading]\n[Assay]\nIlmnID,Name,UCSC_RefGene_Name,CHR,MAPINFO\n{lines}[Controls]\n1,STAINING,Red\n"
+    )
+    (tmp_path / "s.gmt").write_bytes(
+        "".join("\t".join([name, "", *genes, "\r\n"]) for name, genes in SETS.items()).encode("utf-8-sig")
+    )
+    assert ea.read_manifest(tmp_path / "m.csv").start.tolist() == MANIFEST.start.tolist()
+    from_files = gene_set_enrichment(CHOSEN, tmp_path / "s.gmt", manifest=tmp_path / "m.csv", background=MANIFEST.index)
+    pd.testing.assert_frame_equal(from_files.table, gene_set_enrichment(CHOSEN, SETS, **ANNOTATION).table)
+
+
+@pytest.mark.parametrize(
+    ("sites", "sets", "message"),
+    [
+        (CHOSEN, {"entrez": [7157, 672]}, "None of the 2 genes.*manifest's 200"),
+        ([], SETS, "empty"),
+        (["cg1", "cg2"], SETS, "0 of the 2 sites"),
+    ],
+)
+def test_faults_give_the_counts(sites, sets, message):
+    with pytest.raises(ea.InputError, match=message):
+        gene_set_enrichment(sites, sets, **ANNOTATION)
+
+
+def test_regions_equal_fishers_test_and_a_copy_adds_no_evidence():
+    bed = pd.DataFrame({"chrom": ["chr1"], "start": [0], "end": [1200]})
+    table = region_enrichment(CHOSEN, {"once": bed, "thrice": [bed] * 3}, **ANNOTATION).table
+    counts = pd.crosstab(MANIFEST.start < 1200, MANIFEST.index.isin(CHOSEN))
+    close(table.p_value, stats.fisher_exact(counts, alternative="greater").pvalue, rtol=1e-6, atol=0)
+    p = np.array([0.01, 0.2, 0.6])
+    close(lancaster(p, np.ones(3), np.eye(3)), stats.combine_pvalues(p).pvalue)
+
+
+def test_cell_types_equal_full_enumeration_and_p_is_never_zero():
+    expression = pd.DataFrame(np.random.default_rng(0).gamma(1, size=(12, 3)), list("ABCDEFGHIJKL"), ["x", "y", "z"])
+    specificity = (expression / expression.sum()).pipe(lambda shares: shares.div(shares.sum(axis=1), axis=0))
+    sums = np.array([specificity.loc[list(genes)].sum() for genes in combinations(expression.index, 4)])
+    table = cell_type_enrichment(list("abcd"), expression, n_resamples=50_000).table.sort_values("set")
+    close(
+        table[["p_value", "estimate"]].T,
+        [(sums >= sums[0] - 1e-9).mean(axis=0), sums[0] / sums.mean(axis=0)],
+        atol=0.01,
+    )
+    with pytest.raises(ea.InputError, match="2 of 3 genes"):
+        cell_type_enrichment(["A", "B", "7157"], expression)
+
+
+def test_matching_on_gene_length_removes_its_effect():
+    rng = np.random.default_rng(0)
+    features = pd.DataFrame({"length": np.arange(2000), "gc": rng.random(2000)}, [f"G{n}" for n in range(2000)])
+    expression = pd.DataFrame(
+        {"neuron": rng.gamma(1 + features.length // 200), "glia": rng.gamma(5, size=2000)}, features.index
+    )
+    long_genes = features.index[1600::5]
+    plain, matched = (
+        cell_type_enrichment(long_genes, expression, gene_features=own, n_resamples=999).table.set_index("set")
+        for own in (None, features)
+    )
+    assert plain.p_value["neuron"] == 1 / 1000
+    assert abs(matched.statistic["neuron"]) < 3
