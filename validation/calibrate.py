@@ -26,7 +26,10 @@ def summary(rows):
     """'shift 4.9 ± 0.5': the rate and its Monte Carlo error."""
     shown = []
     for row in rows.itertuples():
-        words = [row.measure, f"{row.rejected:.1f} ± {row.error:.1f}" if row.tested else "no p"]
+        words = [
+            row.measure if row.method in ("default", "paper") else row.method,
+            f"{row.rejected:.1f} ± {row.error:.1f}" if row.tested else "no p",
+        ]
         words += [f"(p in {row.tested:.0f}%)"] * (0 < row.tested < 99.5)
         words += [f"(covers {row.covered:.1f}%)"] * (pd.notna(row.covered) and (row.kind == "power" or not row.tested))
         shown.append(" ".join(words))

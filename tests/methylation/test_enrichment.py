@@ -3,7 +3,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import integrate, special, stats
 from support import close, stored
 
 import eaastats as ea
@@ -37,7 +37,7 @@ def test_the_smoother_equals_limmas(samples):
     close(tricube_average(samples.ill[:40].to_numpy(float)), stored("tricube").smooth)
 
 
-def test_plain_and_corrected_tests_equal_scipy():
+def test_plain_and_gometh_tests_equal_independent_ones():
     hit = pd.Series(MANIFEST.index.isin(CHOSEN), MANIFEST.index).groupby(MANIFEST.gene).any().to_numpy()
     plain = gene_set_enrichment(CHOSEN, SETS, method="plain", **ANNOTATION).table
     assert plain["set"].tolist() == ["first", "last"]
@@ -48,13 +48,36 @@ def test_plain_and_corrected_tests_equal_scipy():
     )
     order, chance = SIZES.argsort(kind="stable"), np.empty(200)
     chance[order] = tricube_average(hit[order].astype(float))
-    law = stats.nchypergeom_wallenius(200, 40, hit.sum(), chance[:40].mean() / chance[40:].mean())
+    odds, draws = chance[:40].mean() / chance[40:].mean(), hit.sum()
+
+    def probability(x):
+        """Wallenius' integral. SciPy's own distribution keeps only four digits this far out."""
+        left = odds * (40 - x) + 160 - (draws - x)
+        area = integrate.quad(
+            lambda s: (-np.expm1(-odds * s)) ** x * (-np.expm1(-s)) ** (draws - x) * left * np.exp(-left * s),
+            0,
+            5,
+            epsabs=0,
+            epsrel=1e-11,
+            limit=200,
+            points=[0.1, 0.3],
+        )[0]
+        return special.comb(40, x) * special.comb(160, draws - x) * area
+
     close(
-        gene_set_enrichment(CHOSEN, SETS, **ANNOTATION).table.p_value[0],
-        law.pmf(np.arange(hit[:40].sum(), 41)).sum(),
+        gene_set_enrichment(CHOSEN, SETS, method="gometh", **ANNOTATION).table.p_value[0],
+        sum(map(probability, range(hit[:40].sum(), min(40, draws) + 1))),
         rtol=1e-6,
         atol=0,
     )
+
+
+def test_corrected_test_gives_genes_of_equal_size_equal_odds_of_being_drawn():
+    manifest = pd.DataFrame({"gene": [f"G{n // 3:03d}" for n in range(600)]}, [f"cg{n:08d}" for n in range(600)])
+    sets = {"even": [f"G{n:03d}" for n in range(0, 200, 2)]}
+    table = gene_set_enrichment(manifest.index[::12], sets, manifest=manifest, background=manifest.index).table
+    close(table.odds, [1], rtol=0.01)
+    close(np.log(table.p_value), [stats.hypergeom.logsf(49, 200, 100, 50)], rtol=0.01)
 
 
 def test_a_site_in_two_genes_counts_half_and_a_clock_is_split_by_sign():

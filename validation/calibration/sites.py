@@ -74,7 +74,11 @@ RECIPES = [
         "enrichment",
         "sets of genes rich in sites",
         annotation,
-        {"default": rich_sets, "paper": partial(rich_sets, method="plain")},
+        {
+            "default": rich_sets,
+            "gometh": partial(rich_sets, method="gometh"),
+            "plain": partial(rich_sets, method="plain"),
+        },
         clocks_per_table=40,
     ),
     Recipe(

@@ -105,4 +105,6 @@ def _read_file(path: Path) -> pd.DataFrame:
     table = pd.read_csv(
         path, skiprows=header, usecols=lambda name: fold(name) in USED_COLUMNS, dtype=str, index_col=False
     )
+    if "IlmnID" not in table:
+        raise InputError("The lines above the header 'IlmnID' have broken quotes or line ends.")
     return table[~table.IlmnID.eq("[Controls]").fillna(False).astype(bool).cummax()]

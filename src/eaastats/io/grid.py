@@ -51,10 +51,15 @@ class Grid:
         records = [self._cells(line) for _, line in head]
         widest = max(sum(map(bool, record)) for record in records)
         start = next(
-            row
-            for row, record in enumerate(records)
-            if sum(map(bool, record)) >= widest - 1 and (widest == 2 or any(record[1:]))
+            (
+                row
+                for row, record in enumerate(records)
+                if sum(map(bool, record)) >= widest - 1 and (widest == 2 or any(record[1:]))
+            ),
+            None,
         )
+        if start is None:
+            raise InputError("The file holds no matrix: its lines are not separated into the same columns.")
         header, below = records[start], records[start + 1 :]
         if not below:
             raise InputError("The matrix has a header but no rows.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import optimize, sparse
 
 from eaastats.clocks.linear import LinearClock
 from eaastats.core.errors import InputError
@@ -18,11 +18,12 @@ from eaastats.methylation.attribution import sites_of
 from eaastats.numerics import Array
 from eaastats.numerics.urns import tricube_average, wallenius_tail
 
+WALLENIUS = (
+    "Wallenius' distribution, which allows for the number of tested sites in each gene and for sites in several genes"
+)
 METHODS = {
-    "corrected": (
-        "Wallenius' distribution, which allows for the number of tested sites in each gene and for sites in several "
-        "genes (GOmeth)"
-    ),
+    "corrected": f"{WALLENIUS} (GOmeth, with each gene's chance of a hit rising with its own number of sites)",
+    "gometh": f"{WALLENIUS} (GOmeth)",
     "plain": "the hypergeometric test, which favours genes with many sites",
 }
 GENES_LISTED = 50
@@ -45,7 +46,8 @@ def gene_set_enrichment(
         See `read_manifest`.
     background : list, table or file
         The sites that could have been chosen, such as the training matrix's columns.
-    method : {"corrected", "plain"}
+    method : {"corrected", "gometh", "plain"}
+        "gometh" is missMethyl's test exactly, which still favours the genes with the most sites.
     """
     check_choice("method", method, METHODS)
     lists, universe = site_lists(sites, background)
@@ -60,7 +62,7 @@ def gene_set_enrichment(
             f"Of {sign} {len(own):,} sites, {own.isin(pairs.index).sum():,} lie in {np.count_nonzero(counts):,} genes."
         )
         if counts.any():
-            fields = _test(members, counts, np.bincount(codes, share) if method == "corrected" else None)
+            fields = _test(members, counts, np.bincount(codes, share), method)
             hit = (members * (counts > 0)).tocsr()
             hit.eliminate_zeros()
             fields["genes"] = [
@@ -130,17 +132,27 @@ def _membership(sets: Mapping[str, list[str]], genes: pd.Index) -> tuple[sparse.
     return members[kept], np.array(list(sets), dtype=object)[kept]
 
 
-def _test(members: sparse.csr_array, counts: Array, sizes: Array | None) -> Fields:
-    """`counts` is each gene's share of a hit, and `sizes` its number of sites where that is to be allowed for."""
+def _chances(hit: Array, sizes: Array, method: str) -> Array:
+    """Each gene's chance of a hit. A moving average alone is too low for the largest genes, so it scales a curve."""
+    if method == "plain":
+        return np.full(len(hit), hit.mean())
+    order, curve = sizes.round(9).argsort(kind="stable"), np.ones(len(hit))
+    if method == "corrected":
+        rate = optimize.brentq(lambda rate: min(hit.mean(), 0.999) + np.expm1(-rate * sizes).mean(), 0, 1e6)
+        curve = -np.expm1(-rate * sizes)
+    smooth = tricube_average(hit[order]) / tricube_average(curve[order])
+    return np.minimum(curve * smooth[order.argsort()], 1)
+
+
+def _test(members: sparse.csr_array, counts: Array, sizes: Array, method: str) -> Fields:
+    """`counts` is each gene's share of a hit, and `sizes` its number of sites."""
     hit, total, marked = (counts > 0).astype(float), len(counts), members.sum(axis=1)
-    chance = np.full(total, hit.mean())
-    if sizes is not None:
-        order = sizes.round(9).argsort(kind="stable")
-        chance[order] = tricube_average(hit[order])
-    inside, observed = members @ chance, members @ (hit if sizes is None else counts)
-    odds = np.clip(
-        inside / marked / np.maximum((chance.sum() - inside) / np.maximum(total - marked, 1), 1e-12), 1e-6, 1e6
-    )
+    chance = _chances(hit, sizes, method)
+    inside, observed = members @ chance, members @ (hit if method == "plain" else counts)
+    weights = np.clip([inside / marked, (chance.sum() - inside) / np.maximum(total - marked, 1)], 1e-12, 1 - 1e-12)
+    # The urn's weights are rates of being drawn, which equal the chances only while those are small.
+    weights = np.log1p(-weights) if method == "corrected" else weights
+    odds = np.clip(weights[0] / weights[1], 1e-6, 1e6)
     p_value = wallenius_tail((observed + 1e-9).astype(np.int64), marked.astype(np.int64), total, int(hit.sum()), odds)
     expected = inside * hit.sum() / chance.sum()
     return {

@@ -11,7 +11,7 @@ from eaastats.core import matrices
 from eaastats.core.errors import InputError, listed
 from eaastats.core.estimates import Fields, t_fields
 from eaastats.core.levels import Levels
-from eaastats.core.options import Column, Columns, as_list, check_choice, check_resampling, refuse_unused
+from eaastats.core.options import Column, Columns, check_choice, check_resampling, refuse_unused
 from eaastats.core.result import JOINT, Result, finish_table
 from eaastats.methylation.site_design import SiteDesign
 from eaastats.numerics import Array
@@ -81,7 +81,7 @@ def site_tests(
     check_resampling(confidence_level)
     modelled = method in ("moderated", "variability")
     if not modelled:
-        refuse_unused(method, {"covariates": as_list(covariates), "cohort": cohort, "subject": subject})
+        refuse_unused(method, {"covariates": covariates, "cohort": cohort, "subject": subject})
     matrix = matrices.as_matrix(betas)
     design, sites = (
         SiteDesign.read(matrix, samples, variable, baseline, covariates, categorical, cohort, subject),

@@ -61,10 +61,14 @@ class SiteModel:
             targets = np.concatenate(
                 [projections[sites, :, None], np.broadcast_to(contrasts.T, (len(sites), rank, self.size))], axis=2
             )
-            inverse = np.linalg.inv(
-                (1 + RIDGE) * np.eye(min(count, rank)) - (absent @ absent.mT if count < rank else absent.mT @ absent)
+            system = (1 + RIDGE) * np.eye(min(count, rank)) - (
+                absent @ absent.mT if count < rank else absent.mT @ absent
             )
-            solved = targets + absent.mT @ (inverse @ (absent @ targets)) if count < rank else inverse @ targets
+            inverse, known = np.linalg.inv(system), absent @ targets if count < rank else targets
+            solved = inverse @ known
+            # One refinement wins back the digits that a lost direction costs the others.
+            solved += inverse @ (known - system @ solved)
+            solved = targets + absent.mT @ solved if count < rank else solved
             coordinates[sites], covariance[sites] = solved[..., 0], contrasts @ solved[..., 1:]
             df[sites] += np.round(RIDGE * np.einsum("skk->s", inverse)) - count
         return coordinates, covariance, df

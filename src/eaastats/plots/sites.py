@@ -1,5 +1,7 @@
 """Results with a row per site or per set."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,7 +12,7 @@ from eaastats.core.vocabulary import heading
 from eaastats.plots.intervals import dodged_rows, spans
 from eaastats.plots.style import DASHES, GUIDE, MOST_POINTS, axes, detail, label, legend, only, series
 
-DOTS = {"linestyle": "", "markersize": 2.5, "markeredgewidth": 0}
+DOTS: dict[str, Any] = {"linestyle": "", "markersize": 2.5, "markeredgewidth": 0}
 
 
 def volcano(result: Result, *, ax: Axes | None = None) -> Axes:
@@ -24,7 +26,7 @@ def volcano(result: Result, *, ax: Axes | None = None) -> Axes:
         ("q of 0.05 or more", table.q_value >= 0.05, {"color": "0.65", "marker": "o"}),
         ("q below 0.05", table.q_value < 0.05, series(0)),
     ):
-        ax.plot(table.estimate[rows], table.strength[rows], label=name, **DOTS | style)  # type: ignore[arg-type]
+        ax.plot(table.estimate[rows], table.strength[rows], label=name, **DOTS | style)
     ax.set(xlabel=heading(result.table.measure.iloc[0]), ylabel="-log10 p")
     legend(ax)
     return ax
@@ -58,7 +60,7 @@ def leading_sites(result: Result, *, level: object = None, count: int = 20, ax: 
 
 
 def signal_by_tissue(result: Result, column: str = "r", *, ax: Axes | None = None) -> Axes:
-    """Draw the distribution over sites of `age_signal`'s correlations (``"r"``) or means (``"mean"``) in each tissue."""
+    """Draw a histogram of `age_signal`'s correlations (``"r"``) or means (``"mean"``) in each tissue."""
     ax, edges = axes(ax), np.linspace(-(column == "r"), 1, 31)
     for place, (tissue, rows) in enumerate(detail(result, "sites").groupby("tissue", sort=False)):
         counts = np.histogram(rows[column].dropna(), edges)[0]
