@@ -50,10 +50,16 @@ def projected_fractions(y: Array, reference: Array, sum_to_one: bool) -> Array:
     # An all-zero component takes up what the others leave.
     components = reference if sum_to_one else np.column_stack([reference, np.zeros(len(reference))])
     fractions = np.empty((len(y), components.shape[1]))
-    for sample, own in zip(y, fractions, strict=True):
+    # A complete sample comes down to its coordinates in the components' span, and its distance from that.
+    basis, triangle = np.linalg.qr(components)
+    inside, triangle = y @ basis, np.vstack([triangle, np.zeros(components.shape[1])])
+    reduced = np.column_stack([inside, np.linalg.norm(y - inside @ basis.T, axis=1)])
+    for sample, short, own in zip(y, reduced, fractions, strict=True):
+        gaps = (components - sample[:, None])[~np.isnan(sample)] if np.isnan(short[-1]) else triangle - short[:, None]
         # On the simplex the problem is homogeneous, so scaling this solution to sum to one is exact.
-        gaps = (components - sample[:, None])[~np.isnan(sample)]
-        own[:] = optimize.nnls(np.vstack([gaps, np.ones(len(own))]), np.append(np.zeros(len(gaps)), 1))[0]
+        target = np.zeros(len(gaps) + 1)
+        target[-1] = 1
+        own[:] = optimize.nnls(np.concatenate([gaps, np.ones((1, len(own)))]), target)[0]
     return _as_fractions(fractions)[:, : reference.shape[1]]
 
 

@@ -95,6 +95,8 @@ def _climb(evaluate: Callable[[Array, Array], Evaluation], theta: Array) -> tupl
     for _ in range(MOST_STEPS):
         # A parameter on its way to a bound has almost no information, and would otherwise leap.
         brake = np.abs(score[active]) / LONGEST_STEP + damping[active, None] * np.einsum("skk->sk", information[active])
+        # One that has arrived stays, or the gain that it promises would never come.
+        brake[theta[active] * np.sign(score[active]) >= FARTHEST] = 1e30
         step = np.linalg.solve(information[active] + (brake + 1e-10)[..., None] * identity, score[active, :, None])[
             ..., 0
         ]
