@@ -46,4 +46,4 @@ def test_the_papers_tests_do_not(name, measure, least):
 
 def test_enrichment_allows_for_genes_rich_in_sites():
     rejected = rates(RECIPES["enrichment: sets of genes rich in sites"], 400).rejected
-    assert rejected["default"].item() <= 7.5 < 50 < rejected["paper"].item()
+    assert rejected["default"].item() <= 7.5 < 50 < rejected["plain"].item()

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from checks import cells, formats, models, predictions, sites, survival, training
 
-MODULES = [predictions, sites, survival, cells, training, formats, models, sites]
+MODULES = [predictions, survival, cells, training, formats, models, sites]
 
 
 def agrees(got, expected) -> bool:

@@ -16,7 +16,7 @@ from eaastats.core.options import check_choice
 from eaastats.io.tables import FilePath, reading
 from eaastats.numerics import Array
 
-BYTES_PER_CHUNK = 2**24
+BYTES_PER_CHUNK = 2**23
 MODIFICATIONS = ("5mC", "5mC+5hmC")
 # By number of columns: where each field is.
 LAYOUTS = {
@@ -95,7 +95,7 @@ def _chunks(path: Path) -> Iterator[pa.Table]:
         ]
         types = {name: WORDS if name in ("chrom", "code", "strand", "context") else pa.int32() for name in fields}
         options = csv.ConvertOptions(column_types=types, include_columns=list(fields), null_values=[])
-        while text := first + file.read(BYTES_PER_CHUNK) + file.readline(2**16):
+        while text := b"".join([first, file.read(BYTES_PER_CHUNK), file.readline(2**16)]):
             first = b""
             try:
                 # Older modkit puts spaces between the last columns.
