@@ -50,7 +50,11 @@ def enrichment(folder):
 
     def job():
         result = ea.methylation.gene_set_enrichment(
-            manifest.index[manifest.hit == 1], folder / "sets.gmt", manifest=manifest, background=manifest.index, method="gometh"
+            manifest.index[manifest.hit == 1],
+            folder / "sets.gmt",
+            manifest=manifest,
+            background=manifest.index,
+            method="gometh",
         )
         return result.table.set_index("set").p_value[[f"set{number}" for number in range(200)]]
 

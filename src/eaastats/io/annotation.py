@@ -2,6 +2,7 @@
 
 import gzip
 from collections.abc import Iterable, Mapping
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
@@ -34,17 +35,19 @@ def read_gene_sets(source: GeneSets) -> dict[str, list[str]]:
         sets = {}
         with reading(Path(source)):
             for number, line in enumerate(read_text(Path(source)).splitlines(), 1):
-                name, *cells = (cell.strip(' "') for cell in line.split("\t"))
+                name, *cells = line.replace('"', "").split("\t")
+                name = name.strip()
                 if name in sets:
                     raise InputError(f"Line {number} repeats the set {name!r}.")
                 if name and len(cells) > 1:
-                    sets[name] = [cell.partition(",")[0] for cell in cells[1:] if cell]
+                    sets[name] = [*cells[1:]]
                 elif name and sets and not cells:
                     raise InputError(f"Line {number} has no tabs between a name, a description and genes.")
     if not sets:
         raise InputError("There are no gene sets; a GMT line is a name, a description and genes, separated by tabs.")
-    keys = {gene: gene_key(gene) for gene in {gene for genes in sets.values() for gene in genes}}
-    return {name: list(dict.fromkeys(map(keys.__getitem__, genes))) for name, genes in sets.items()}
+    # Some files give a weight after each gene.
+    key = cache(lambda gene: gene_key(gene.partition(",")[0] if isinstance(gene, str) else gene))
+    return {name: list(filter(None, dict.fromkeys(map(key, genes)))) for name, genes in sets.items()}
 
 
 def read_manifest(source: Manifest) -> pd.DataFrame:
@@ -90,10 +93,12 @@ def site_genes(manifest: Manifest, sites: pd.Index) -> pd.Series:
         ]
         for cell in distinct
     ]
-    genes = pd.Series(lists, dtype=object).iloc[codes].set_axis(cells.index).explode().dropna()
+    genes = pd.Series([list(dict.fromkeys(own)) for own in lists], dtype=object)
+    genes = genes.iloc[codes].set_axis(cells.index).explode().dropna()
     if genes.empty:
         raise InputError(f"The manifest has a gene for none of the {len(sites):,} sites, such as {sites[0]!r}.")
-    return genes[~pd.MultiIndex.from_arrays([genes.index, genes]).duplicated()]
+    # Replicate probes repeat a site, and with it its genes.
+    return genes if cells.index.is_unique else genes[~pd.MultiIndex.from_arrays([genes.index, genes]).duplicated()]
 
 
 def _read_file(path: Path) -> pd.DataFrame:

@@ -104,7 +104,7 @@ def site_table(source: Sites) -> pd.DataFrame:
         if table.shape[1] == 1 and looks_like_site(table.columns[0]):
             table = [table.columns[0], *table.iloc[:, 0]]
     if not isinstance(table, pd.DataFrame):
-        return pd.DataFrame(index=site_ids(as_list(table)))
+        return pd.DataFrame(index=site_ids(table if isinstance(table, pd.Index) else as_list(table)).unique())
     if pd.api.types.is_integer_dtype(table.index):
         texts = [name for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)]
         if not texts:

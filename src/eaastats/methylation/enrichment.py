@@ -52,14 +52,15 @@ def gene_set_enrichment(
     check_choice("method", method, METHODS)
     lists, universe = site_lists(sites, background)
     pairs, sets = site_genes(manifest, universe), read_gene_sets(gene_sets)
-    codes, genes = pd.factorize(pairs, sort=True)
-    share = 1 / pairs.groupby(level=0).transform("size").to_numpy()
-    members, names = _membership(sets, pd.Index(genes))
+    codes, genes = pd.factorize(pairs.to_numpy(object), sort=True)
+    site_codes, in_genes = pd.factorize(pairs.index)
+    share = 1 / np.bincount(site_codes)[site_codes]
+    members, names = _membership(sets, pd.Index(genes, dtype=object))
     found, notes = [], []
     for sign, own in lists.items():
-        counts = np.minimum(np.bincount(codes, share * pairs.index.isin(own), len(genes)), 1)
+        counts = np.minimum(np.bincount(codes, share * in_genes.isin(own)[site_codes], len(genes)), 1)
         notes.append(
-            f"Of {sign} {len(own):,} sites, {own.isin(pairs.index).sum():,} lie in {np.count_nonzero(counts):,} genes."
+            f"Of {sign} {len(own):,} sites, {in_genes.isin(own).sum():,} lie in {np.count_nonzero(counts):,} genes."
         )
         if counts.any():
             fields = _test(members, counts, np.bincount(codes, share), method)
@@ -119,7 +120,7 @@ def enrichment_result(
 def _membership(sets: Mapping[str, list[str]], genes: pd.Index) -> tuple[sparse.csr_array, Array]:
     """Sets x genes, for the sets that have any."""
     listed_genes = [gene for own in sets.values() for gene in own]
-    columns = genes.get_indexer(listed_genes)
+    columns = genes.get_indexer(pd.Index(listed_genes, dtype=object))
     rows, known = np.arange(len(sets)).repeat([len(own) for own in sets.values()]), columns >= 0
     if not known.any():
         raise InputError(

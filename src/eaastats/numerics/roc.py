@@ -7,12 +7,10 @@ from eaastats.numerics import Array
 
 def placements(score: Array, case: Array) -> Array:
     """For each sample, the share of the other class ranked correctly against it. Each class averages the AUC."""
-    found = np.empty(len(score))
-    for own in (case, ~case):
-        others = np.sort(score[~own])
-        below = (others.searchsorted(score[own], "left") + others.searchsorted(score[own], "right")) / (2 * len(others))
-        found[own] = below if own is case else 1 - below
-    return found
+    place = np.unique(score, return_inverse=True)[1]
+    cases, controls = (np.bincount(place, own) for own in (case, ~case))
+    below_case, below_control = ((counts.cumsum() - counts / 2) / counts.sum() for counts in (controls, cases))
+    return np.where(case, below_case[place], 1 - below_control[place])
 
 
 def auc(score: Array, case: Array) -> float:

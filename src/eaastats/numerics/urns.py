@@ -37,7 +37,10 @@ def tricube_average(values: Array) -> Array:
     """limma's moving average over half of the sequence, renormalised at the ends."""
     half = len(values) // 4
     kernel = (1 - np.abs(np.arange(-half, half + 1) / max(half, 1) * (2 * half + 1) / (2 * half + 2)) ** 3) ** 3
-    return np.convolve(values, kernel, "same") / np.convolve(np.ones(len(values)), kernel, "same")
+    # By Fourier transform: a direct convolution is a threaded BLAS call per value, which stalls on a busy machine.
+    spectra = np.fft.rfft([values, np.ones(len(values))], 2 * len(values)) * np.fft.rfft(kernel, 2 * len(values))
+    sums, weights = np.fft.irfft(spectra)[:, half : half + len(values)]
+    return np.where(np.abs(sums) < 1e-10, 0, sums / weights)
 
 
 def lancaster(p: Array, weights: Array, correlation: Array) -> float:
