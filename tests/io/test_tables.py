@@ -116,3 +116,9 @@ def test_a_label_merged_down_a_column_labels_each_row(tmp_path):
         pd.DataFrame({"site": [None, None, "b"], "age": [30, 40, 50]}).to_excel(book, sheet_name="Data", index=False)
         book.sheets["Data"].merge_range("A2:A3", "a")
     assert ea.read_table(tmp_path / "merged.xlsx").site.tolist() == ["a", "a", "b"]
+
+
+@pytest.mark.parametrize("text", ["\u22122.25 y", "\u226530", "5 \u00b5g", "\u4e2d\u56fd"])
+def test_a_short_utf8_file_is_not_taken_for_windows_text(tmp_path, text):
+    (path := tmp_path / "t.csv").write_text(f"site,label\ncg00000001,a\ncg00000002,{text}\n", "utf-8")
+    assert ea.read_table(path).label[1] == text

@@ -111,3 +111,11 @@ def test_the_command_and_its_faults(cli):
     assert "'chr' prefix" in cli("regions", "a.bed", "--regions", "bare.bed")[2]
     for name in ("cut.bed", "cut.bed.gz"):
         assert "truncated" in cli("regions", name, "--regions", "r.bed")[2]
+
+
+def test_positions_as_r_and_pandas_write_them(tmp_path):
+    (bed := tmp_path / "r.bed").write_text("chr1\t1e+05\t1.5e+07\nchr2\t20.0\t30.0\n")
+    assert ea.read_regions(bed).index.tolist() == ["chr1:100000-15000000", "chr2:20-30"]
+    bed.write_text("chr1\t1.23E+08\t1.24E+08\nchr2\t20\t30\n")
+    with pytest.raises(ea.InputError, match="Line 1"):
+        ea.read_regions(bed)

@@ -39,7 +39,7 @@ def read_gene_sets(source: GeneSets) -> dict[str, list[str]]:
                 name = name.strip()
                 if name in sets:
                     raise InputError(f"Line {number} repeats the set {name!r}.")
-                if name and len(cells) > 1:
+                if name and any(cells[1:]):
                     sets[name] = [*cells[1:]]
                 elif name and sets and not cells:
                     raise InputError(f"Line {number} has no tabs between a name, a description and genes.")

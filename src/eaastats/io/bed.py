@@ -15,6 +15,8 @@ from eaastats.io.tables import FilePath, read_text, reading
 from eaastats.numerics import Array
 
 Regions: TypeAlias = pd.DataFrame | FilePath
+# R writes 100000 as 1e+05, and pandas as 100000.0. A spreadsheet's 1.23E+08 has lost digits.
+POSITION = re.compile(r"[0-9]+(\.0)?|[0-9](\.[0-9]+)?e\+[0-9]+")
 
 
 def read_regions(source: Regions, *, window: int | None = None) -> pd.DataFrame:
@@ -94,9 +96,11 @@ def _read_bed(path: Path) -> pd.DataFrame:
                 if "\t" in line
                 else re.split(r'"?[\s,;]+"?', line.strip(' "'))
             )
-            if len(cells) > 2 and cells[1].isdigit() and cells[2].isdigit():
+            if len(cells) > 2 and POSITION.fullmatch(cells[1]) and POSITION.fullmatch(cells[2]):
                 rows.append([*cells, "", "", ""][:6])
-            elif rows and any(cells) and not line.startswith(("#", "track", "browser")):
+            elif any(cells) and not line.startswith(("#", "track", "browser")):
+                if not rows and not (len(cells) > 2 and cells[1][:1].isdigit() and cells[2][:1].isdigit()):
+                    continue  # A title or a header.
                 raise InputError(f"Line {number} is not a chromosome, a start and an end: {line[:60]!r}.")
         if not rows:
             raise InputError("The file has no lines of chromosome, start and end.")

@@ -12,12 +12,12 @@ from itertools import islice
 from os import PathLike
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import python_calamine
+from bs4 import UnicodeDammit
 from pyarrow import csv
 
 from eaastats.core.errors import InputError, listed
@@ -36,7 +36,6 @@ FilePath = str | PathLike[str]
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 STATISTICAL = {".sas7bdat": "sas7bdat", ".xpt": "xport", ".dta": "stata"}
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 MOST_BYTES = 2**31
 UNIT = re.compile(r"[(\[]\D[^)\]]*[)\]]|y|yrs?|years?|months?|days?|kg|cm|mm|%|kg/m\W?[2²]|units?|-", re.IGNORECASE)
 SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|(source|notes?)\b.*|[#*] .*", re.IGNORECASE)
@@ -91,10 +90,13 @@ def read_text(path: Path) -> str:
         while chunk := file.read(2**24):
             raw += chunk
             _check_size(len(raw))
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=1).best()
-    if decoded is None:
+    if not raw:
+        return ""
+    # In this order, since a guess from the content takes short UTF-8 files for Windows text.
+    decoded = UnicodeDammit(bytes(raw), user_encodings=["utf-8", "windows-1252"])
+    if decoded.unicode_markup is None or decoded.contains_replacement_characters:
         raise InputError("The file is not text in a known encoding; save it as UTF-8.")
-    return str(decoded)
+    return decoded.unicode_markup
 
 
 def _check_size(size: int) -> None:
