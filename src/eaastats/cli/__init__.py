@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -32,8 +33,9 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    note_once = cache(lambda text: typer.echo(f"Note: {text}", err=True))
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: typer.echo(f"Note: {message}", err=True)
+        warnings.showwarning = lambda message, *_: note_once(str(message))
         try:
             app(arguments, prog_name="eaastats")
         except InputError as error:

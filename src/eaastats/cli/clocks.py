@@ -21,7 +21,9 @@ def train(
     betas: Betas,
     samples: Samples,
     output: Output = Path("clock"),
-    target: Annotated[str, column("What to predict: age, or a column of two classes. [default: age]")] = "age",
+    target: Annotated[
+        str, column("What to predict: age, or a column of two classes. [default: age]", "--target", "--age")
+    ] = "age",
     positive: Annotated[str | None, Option(help="The class whose probability is predicted.")] = None,
     cohort: Annotated[str | None, column("Leave one cohort out at a time, unless --folds is given.")] = None,
     subject: Annotated[str | None, column("Keeps an individual's samples in one fold.")] = None,

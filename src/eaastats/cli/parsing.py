@@ -13,8 +13,8 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
 Scale = Annotated[str, typer.Option(help="What the matrix holds: beta, m, percent or centred.")]
 
 
-def column(text: str) -> Any:
-    return typer.Option(help=text, metavar="COLUMN", show_default=False)
+def column(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar="COLUMN", show_default=False)
 
 
 def columns(text: str) -> Any:

@@ -81,7 +81,7 @@ def _table(page: Page) -> Iterator[str]:
         lines = [
             rf"{{\footnotesize\begin{{longtable}}{{{columns}}}",
             rf"\toprule {head} \\ \midrule\endhead",
-            r"\bottomrule\endfoot",
+            r"\bottomrule\endlastfoot",
         ]
         yield "\n".join([*lines, *(rf"{row} \\" for row in rows), r"\end{longtable}}"])
     yield from map(_small, page.footnotes)

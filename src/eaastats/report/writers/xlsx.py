@@ -21,6 +21,7 @@ def write(document: Document, folder: Path) -> None:
     with xlsxwriter.Workbook(folder / "tables.xlsx", {"constant_memory": True}) as book:
         style = cache(lambda **properties: book.add_format(properties))
         index = book.add_worksheet("Index")
+        index.fit_to_pages(1, 0)
         index.set_column(0, 0, 8)
         index.set_column(1, 1, 110)
         index.write_string(0, 0, document.title, style(bold=True))

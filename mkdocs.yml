@@ -1,0 +1,19 @@
+site_name: eaastats
+strict: true
+theme: readthedocs
+markdown_extensions: [tables]
+validation: {anchors: warn, omitted_files: warn}
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options: {docstring_style: numpy, show_root_heading: true, show_source: false, heading_level: 3}
+nav:
+  - index.md
+  - choosing.md
+  - Tasks: [bias.md, survival.md, cells.md, supplement.md, training.md, long-reads.md, models.md, explaining.md]
+  - Reference: [papers.md, other-tools.md, formats.md, api.md]
+  - Evidence: [validation.md, performance.md]
+  - architecture.md
