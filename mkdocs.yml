@@ -1,6 +1,6 @@
 site_name: eaastats
 strict: true
-theme: readthedocs
+theme: {name: mkdocs, highlightjs: false}
 markdown_extensions: [tables]
 validation: {anchors: warn, omitted_files: warn}
 plugins:
