@@ -161,8 +161,8 @@ class _Variable:
                 f"Column {column.name!r} has {len(found.names)} levels, not numbers or two; bias_test and ancova "
                 "compare groups."
             )
-        default = 1 - list(found.names).index(positive_class(column, None))
-        base = default if baseline is None else list(found.names).index(found.find(baseline, column.name))
+        default = 1 - found.code(positive_class(column, None))
+        base = default if baseline is None else found.code(found.find(baseline, column.name))
         return cls(
             np.where(found.codes < 0, np.nan, found.codes != base),
             {"level": found.names[1 - base], "baseline": found.names[base]},

@@ -36,7 +36,7 @@ class Grouping:
 
     def in_part(self, part: Part) -> tuple[Levels, int]:
         levels = self.levels[part.rows]
-        return levels, list(levels.names).index(self.baseline(part))
+        return levels, levels.code(self.baseline(part))
 
     def add_rows(
         self, rows: Estimates, part: Part, measures: Sequence[str], found: Iterable[tuple[str, Fields]]

@@ -47,6 +47,9 @@ class Levels:
     def has(self, value: object) -> bool:
         return fold(spelling(value)) in map(fold, self.names)
 
+    def code(self, name: object) -> int:
+        return list(self.names).index(name)
+
     def find(self, value: object, column: Column) -> str:
         """The level that a user's `value` means."""
         for name in self.names:

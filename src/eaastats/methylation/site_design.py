@@ -64,11 +64,7 @@ class SiteDesign:
         base = 0
         if isinstance(tested, Levels):
             wanted = next(iter(baseline.values())) if isinstance(baseline, Mapping) else baseline
-            base = (
-                int(tested.sizes.argmax())
-                if wanted is None
-                else list(tested.names).index(tested.find(wanted, names[0]))
-            )
+            base = int(tested.sizes.argmax()) if wanted is None else tested.code(tested.find(wanted, names[0]))
         others = dict(list(terms.items())[1:])
         others = {name: values for name, values in others.items() if name not in redundant_covariates(others)}
         repeated = subjects[rows] if subjects is not None and subjects[rows].sizes.max() > 1 else None

@@ -104,7 +104,7 @@ def cox(
     )
     follow_up, rows = FollowUp.read(data, time, event, event_value), Estimates(study, CAPTIONS)
     with single_threaded_blas():
-        for part in follow_up.parts(study, None if subject is None else study.levels(subject, len(data))):
+        for part in follow_up.parts(study, subject):
             events = follow_up.event[part.rows].sum()
             if part.problem:
                 rows.add_blank(part, measures, part.problem, events=events)

@@ -115,7 +115,7 @@ def cutoff_scan(
     follow_up, rows = FollowUp.read(data, time, event, event_value), Estimates(study, CAPTIONS)
     plan = _Plan(rows, confidence_level, n_resamples, n_bootstrap, bootstrap_size, as_seed(rng))
     with single_threaded_blas():
-        for part in follow_up.parts(study, None if subject is None else study.levels(subject, len(data))):
+        for part in follow_up.parts(study, subject):
             if part.problem:
                 rows.add_blank(
                     part, MEASURES, part.problem, events=follow_up.event[part.rows].sum(), naive_p_value=np.nan

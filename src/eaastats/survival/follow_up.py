@@ -32,8 +32,9 @@ class FollowUp:
         events = binary(data[resolve(data, event)], event_value, "event_value")
         return cls(times, events, {time: times, event: events})
 
-    def parts(self, study: Study, subjects: Levels | None) -> Iterator[Part]:
+    def parts(self, study: Study, subject: Column) -> Iterator[Part]:
         """The study's parts, each sorted as its risk sets need and otherwise by the data alone."""
+        subjects = None if subject is None else study.levels(subject, len(self.time))
         for part in study.parts(self.needs):
             refuse_repeats(subjects, part.rows)
             if not (part.problem or self.event[part.rows].any()):
