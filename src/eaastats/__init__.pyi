@@ -20,10 +20,10 @@ from .io.annotation import read_gene_sets as read_gene_sets
 from .io.annotation import read_manifest as read_manifest
 from .io.bed import read_regions as read_regions
 from .io.bedmethyl import read_bedmethyl as read_bedmethyl
-from .io.matrices import betas_from_intensities as betas_from_intensities
 from .io.matrices import read_methylation as read_methylation
 from .io.predictions import read_predictions as read_predictions
 from .io.samples import join_samples as join_samples
+from .io.signals import betas_from_intensities as betas_from_intensities
 from .io.tables import read_table as read_table
 from .methylation.cells import deconvolve as deconvolve
 from .report.audit import audit as audit

@@ -8,7 +8,7 @@ import pytest
 from support import close
 
 import eaastats as ea
-from eaastats.io import tables
+from eaastats.io import files
 
 CLEAN = "id,age,site,clock\n007,45,Zürich,47.25\n008,51.5,None,1049.5\n010,38,Genève,-4.125\n011,,Zürich,60\n"
 
@@ -106,7 +106,7 @@ def test_faults_name_the_file_and_the_cause(tmp_path, content, name, message):
 
 
 def test_a_file_past_the_limit_is_refused_even_when_compressed(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MOST_BYTES", 1000)
+    monkeypatch.setattr(files, "MOST_BYTES", 1000)
     with pytest.raises(ea.InputError, match="limit"):
         read(tmp_path, gzip.compress(CLEAN.encode() * 100), "t.csv.gz")
 

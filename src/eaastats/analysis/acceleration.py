@@ -6,27 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from eaastats.core.columns import resolve
+from eaastats.analysis.eaa import ACCELERATIONS
+from eaastats.analysis.smoother import Smoother, TooFewRows
+from eaastats.core.columns import resolve, sampling_weights
 from eaastats.core.design import Design
 from eaastats.core.errors import InputError, listed, warn
 from eaastats.core.kinds import Kinds, kind_by_name
 from eaastats.core.levels import Selection, selected_rows
 from eaastats.core.options import Column, Columns, Seed, as_list, as_seed, check_choice, check_count, refuse_unused
-from eaastats.core.study import Part, Study, sampling_weights
+from eaastats.core.study import Part, Study
 from eaastats.numerics import Array
-from eaastats.numerics.gam import BASIS_DIMENSION, ThinPlate, fit_smooth
-from eaastats.numerics.linear import LinearModel, line_residuals
 from eaastats.numerics.resampling import assign_folds
-
-ACCELERATIONS = {
-    "residual": "the residual of a linear regression of the clock on age",
-    "difference": "predicted minus chronological age",
-    "gam": "the residual of a thin-plate regression spline of the clock on age (basis dimension 4, GCV)",
-}
-
-
-class TooFewRows(InputError):
-    """The regression on age cannot be fitted."""
 
 
 def age_acceleration(
@@ -112,82 +102,6 @@ def age_acceleration(
     if method == "gam":
         result.attrs["edf"] = {name: float(np.mean(edf)) for name, edf in smoother.edf.items()}
     return result
-
-
-def accelerations(part: Part, method: str) -> Array:
-    """The EAA that enters a model: unweighted, on age alone and pooled over cohorts. Accelerations stay as given."""
-    if method == "difference":
-        scores = part.is_kind("score")
-        if not scores.any():
-            return part.differences()
-        part.study.note("Scores have no difference from age, so theirs is the linear residual.")
-        return np.where(scores[:, None], accelerations(part, "residual"), part.differences())
-    y = part.read()
-    curved = method == "gam" and len(np.unique(part.age)) >= BASIS_DIMENSION and len(part.age) > BASIS_DIMENSION
-    if method == "gam" and not curved:
-        part.note("EAA is a linear residual, because the ages are too few for a GAM")
-    if curved:
-        linear = np.column_stack([np.ones(len(part.age)), part.age - part.age.mean()])
-        residuals = y - Smoother("gcv").predict(part.clocks, linear, part.age, None, y, slice(None), slice(None))
-    else:
-        residuals = line_residuals(y, part.age)
-    given = part.is_kind("acceleration")
-    residuals[given] = y[given]
-    return residuals
-
-
-def describe_acceleration(method: str) -> str:
-    return f"Epigenetic age acceleration (EAA) was {ACCELERATIONS[method]}."
-
-
-def acceleration_sd(part: Part) -> Array:
-    """The SD of each clock's linear residual: the unit of estimates per SD. Missing where there is no variation."""
-    return varying_sd(accelerations(part, "residual"), part)
-
-
-def varying_sd(eaa: Array, part: Part) -> Array:
-    sd = np.sqrt(np.maximum(np.vecdot(eaa, eaa) - eaa.sum(axis=1) ** 2 / eaa.shape[1], 0) / max(eaa.shape[1] - 1, 1))
-    size = np.array([np.abs(part.study.values[name][part.rows[:100]]).max() for name in part.clocks])
-    return np.where(sd > 1e-7 * size, sd, np.nan)
-
-
-class Smoother:
-    """The regression on age: linear, or with a penalised curve chosen by `criterion`."""
-
-    def __init__(self, criterion: str | None) -> None:
-        self.criterion = criterion
-        self.edf: dict[Column, list[float]] = {}
-
-    def predict(
-        self,
-        clocks: list[Column],
-        linear: Array,
-        age: Array,
-        weights: Array | None,
-        y: Array,
-        train: Array | slice,
-        test: Array | slice,
-    ) -> Array:
-        """Expected values of the `test` rows; missing where the training rows lack a row's covariate level."""
-        known = age[train]
-        if not len(known):
-            raise TooFewRows("The reference has no usable rows")
-        model = LinearModel(linear[train], None if weights is None else weights[train])
-        if model.df < (1 if self.criterion is None else BASIS_DIMENSION - 1):
-            raise TooFewRows(f"{len(known)} usable rows leave no residual degrees of freedom for the regression on age")
-        if self.criterion is None:
-            expected = model.coefficients(y[:, train]) @ linear[test].T
-        else:
-            if len(np.unique(known)) < BASIS_DIMENSION:
-                raise TooFewRows(f"A GAM needs at least {BASIS_DIMENSION} distinct ages")
-            basis = ThinPlate(known)
-            curved = basis.columns(age)
-            coefficients, edf = fit_smooth(model, curved[train], basis.penalty, y[:, train], self.criterion)
-            expected = coefficients @ np.hstack([linear[test], curved[test]]).T
-            for name, value in zip(clocks, edf, strict=True):
-                self.edf.setdefault(name, []).append(value)
-        expected[:, ~model.estimable(linear[test])] = np.nan
-        return expected
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from eaastats.core.estimates import Estimates, describe_weights, withheld
-from eaastats.core.kinds import Kinds, scale_problem
+from eaastats.analysis.eaa import not_in_years
+from eaastats.core.estimates import Estimates
+from eaastats.core.fields import withheld
+from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels
+from eaastats.core.methods import describe_weights
 from eaastats.core.options import Column, Columns, Seed, as_seed, check_resampling
 from eaastats.core.result import Result
 from eaastats.core.study import Part, Study
@@ -79,17 +82,6 @@ def accuracy(
     naive = pd.DataFrame([row for pair in baselines.values() for row in pair])
     naive = naive.drop(columns="by", errors="ignore") if by is None else naive
     return rows.result("accuracy", "Accuracy", methods.strip(), confidence_level, baselines=naive)
-
-
-def not_in_years(part: Part) -> Array:
-    """For each clock, why it has no error in years; empty for ages."""
-    study, notes = part.study, []
-    for name in part.clocks:
-        kind = study.kinds[name]
-        scale = kind == "score" and scale_problem(name, study.values[name], study.age)
-        reason = "it is an acceleration already" if kind == "acceleration" else "a score is not an age in years"
-        notes.append("" if kind == "age" else f"no error measure: {reason}{'; ' + scale if scale else ''}")
-    return np.array(notes, dtype=object)
 
 
 def unit_weights(part: Part) -> Array:

@@ -6,19 +6,22 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from eaastats.analysis.acceleration import ACCELERATIONS, accelerations, describe_acceleration
 from eaastats.analysis.association import correlation_fields
+from eaastats.analysis.eaa import ACCELERATIONS, accelerations, describe_acceleration
 from eaastats.analysis.fit import Fit, LevelComparison, RobustFit
 from eaastats.analysis.groups import UNADJUSTED, Grouping, describe_levels, read_groupings
 from eaastats.core.columns import numbers
 from eaastats.core.design import Design
 from eaastats.core.errors import listed
-from eaastats.core.estimates import Estimates, Fields, describe_adjustment, describe_errors, describe_families
+from eaastats.core.estimates import Estimates
+from eaastats.core.fields import Fields
 from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels, Variable
+from eaastats.core.methods import describe_adjustment, describe_errors, describe_families
 from eaastats.core.options import Column, Columns, check_choice, check_resampling, refuse_unused
-from eaastats.core.result import JOINT, Result
+from eaastats.core.result import Result
 from eaastats.core.study import Part, Study
+from eaastats.core.table import JOINT
 from eaastats.numerics import Array
 
 FRACTIONS = "fractions"

@@ -7,22 +7,16 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from eaastats.analysis.acceleration import ACCELERATIONS, accelerations, describe_acceleration, varying_sd
+from eaastats.analysis.eaa import ACCELERATIONS, accelerations, describe_acceleration, varying_sd
 from eaastats.analysis.fit import RobustFit
 from eaastats.analysis.ratios import DIVERGED, NO_VARIATION, describe_sandwich, ratio, sandwich_units
 from eaastats.core.columns import resolve
 from eaastats.core.errors import InputError
-from eaastats.core.estimates import (
-    Estimates,
-    Fields,
-    describe_adjustment,
-    describe_errors,
-    describe_families,
-    rescaled,
-    withheld,
-)
+from eaastats.core.estimates import Estimates
+from eaastats.core.fields import Fields, rescaled, withheld
 from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels, as_levels, covariate, positive_class
+from eaastats.core.methods import describe_adjustment, describe_errors, describe_families
 from eaastats.core.options import Column, Columns, as_list, check_between, check_choice, check_resampling, refuse_unused
 from eaastats.core.result import Result
 from eaastats.core.study import Part, Study

@@ -8,23 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from eaastats.analysis.acceleration import acceleration_sd, accelerations
-from eaastats.analysis.accuracy import not_in_years
+from eaastats.analysis.eaa import acceleration_sd, accelerations, not_in_years
 from eaastats.analysis.fit import LARGE_LEVEL, LevelComparison, RobustFit
 from eaastats.analysis.groups import UNADJUSTED, Grouping, describe_levels, read_groupings
 from eaastats.analysis.ranks import ALTERNATIVES, rank_comparisons
-from eaastats.core.estimates import (
-    Estimates,
-    Fields,
-    describe_adjustment,
-    describe_errors,
-    describe_families,
-    rescaled,
-    t_fields,
-    withheld,
-)
+from eaastats.core.estimates import Estimates
+from eaastats.core.fields import Fields, rescaled, t_fields, withheld
 from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels
+from eaastats.core.methods import describe_adjustment, describe_errors, describe_families
 from eaastats.core.options import (
     Column,
     Columns,
@@ -35,8 +27,9 @@ from eaastats.core.options import (
     chosen_measures,
     refuse_unused,
 )
-from eaastats.core.result import JOINT, Result
+from eaastats.core.result import Result
 from eaastats.core.study import Part, Study
+from eaastats.core.table import JOINT
 from eaastats.numerics import Array
 
 POWER = 0.8

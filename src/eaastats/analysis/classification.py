@@ -10,8 +10,10 @@ from scipy import special
 
 from eaastats.core.columns import numbers, resolve
 from eaastats.core.errors import listed
-from eaastats.core.estimates import Estimates, Fields, describe_families, t_fields
+from eaastats.core.estimates import Estimates
+from eaastats.core.fields import Fields, t_fields
 from eaastats.core.levels import binary, positive_class
+from eaastats.core.methods import describe_families
 from eaastats.core.options import Column, Columns, as_list, check_resampling
 from eaastats.core.result import Result
 from eaastats.core.study import Part, Study

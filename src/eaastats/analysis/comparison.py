@@ -11,8 +11,10 @@ from eaastats.analysis.fit import SMALLEST_LEVEL, RobustFit
 from eaastats.analysis.ranks import mann_whitney
 from eaastats.core.design import Design
 from eaastats.core.errors import InputError
-from eaastats.core.estimates import Estimates, Fields, describe_errors, describe_families, rescaled, t_fields, withheld
+from eaastats.core.estimates import Estimates
+from eaastats.core.fields import Fields, rescaled, t_fields, withheld
 from eaastats.core.kinds import Kinds
+from eaastats.core.methods import describe_errors, describe_families
 from eaastats.core.options import Column, Columns, Seed, as_list, as_seed, check_choice, check_resampling, refuse_unused
 from eaastats.core.result import Result
 from eaastats.core.study import Part, Study

@@ -8,10 +8,11 @@ from scipy import special
 
 from eaastats.core.design import Design
 from eaastats.core.errors import listed
-from eaastats.core.estimates import NO_RESIDUAL_DF, Fields, t_fields, withheld
+from eaastats.core.estimates import NO_RESIDUAL_DF
+from eaastats.core.fields import Fields, t_fields, withheld
 from eaastats.core.levels import Levels
-from eaastats.core.result import JOINT
 from eaastats.core.study import Part
+from eaastats.core.table import JOINT
 from eaastats.numerics import Array
 from eaastats.numerics.linear import LinearModel
 from eaastats.numerics.sandwich import Hypothesis, Sandwich

@@ -7,11 +7,12 @@ import numpy as np
 
 from eaastats.core.columns import resolve
 from eaastats.core.errors import InputError
-from eaastats.core.estimates import Estimates, Fields
+from eaastats.core.estimates import Estimates
+from eaastats.core.fields import Fields
 from eaastats.core.levels import Levels
 from eaastats.core.options import MOST_GROUP_LEVELS, Column, Columns
-from eaastats.core.result import JOINT
 from eaastats.core.study import Part, Study
+from eaastats.core.table import JOINT
 
 UNADJUSTED = "Predicted minus chronological age in each group, and the unadjusted shift (scores are as given)"
 PER_LEVEL_ONLY = ("detectable_shift", "equivalence")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from eaastats.core.estimates import Fields
+from eaastats.core.fields import Fields
 from eaastats.core.levels import Levels
-from eaastats.core.result import JOINT
+from eaastats.core.table import JOINT
 from eaastats.numerics import Array
 
 ALTERNATIVES = ("two-sided", "less", "greater")

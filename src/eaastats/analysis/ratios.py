@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eaastats.core.estimates import Fields, ratio_fields
+from eaastats.core.fields import Fields, ratio_fields
 from eaastats.core.study import Part, Study
 from eaastats.numerics import Array
 

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from eaastats.analysis.acceleration import ACCELERATIONS, accelerations, describe_acceleration, varying_sd
+from eaastats.analysis.eaa import ACCELERATIONS, accelerations, describe_acceleration, varying_sd
 from eaastats.core.errors import InputError
-from eaastats.core.estimates import Estimates, Fields, describe_families, withheld
+from eaastats.core.estimates import Estimates
+from eaastats.core.fields import Fields, withheld
 from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels
+from eaastats.core.methods import describe_families
 from eaastats.core.options import Column, Columns, Seed, as_seed, check_choice, check_resampling
 from eaastats.core.result import Result
 from eaastats.core.study import Study

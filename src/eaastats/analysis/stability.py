@@ -7,25 +7,21 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from eaastats.analysis.accuracy import not_in_years, unit_weights
+from eaastats.analysis.accuracy import unit_weights
+from eaastats.analysis.eaa import not_in_years
 from eaastats.analysis.fit import CONFOUNDED, EXACT_FIT, HIDDEN_VARIANCE, LEAST_VISIBLE_SHARE, RobustFit, left_out_note
 from eaastats.core.design import Design
 from eaastats.core.errors import InputError
-from eaastats.core.estimates import (
-    NO_RESIDUAL_DF,
-    Estimates,
-    Fields,
-    describe_adjustment,
-    describe_families,
-    describe_weights,
-    withheld,
-)
+from eaastats.core.estimates import NO_RESIDUAL_DF, Estimates
+from eaastats.core.fields import Fields, withheld
 from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels, Selection, selected_rows
+from eaastats.core.methods import describe_adjustment, describe_families, describe_weights
 from eaastats.core.options import Column, Columns, Seed, as_list, as_seed, check_choice, check_resampling, refuse_unused
 from eaastats.core.progress import progress
-from eaastats.core.result import JOINT, Result
+from eaastats.core.result import Result
 from eaastats.core.study import Part, Study
+from eaastats.core.table import JOINT
 from eaastats.numerics import Array
 from eaastats.numerics.error_measures import Median
 from eaastats.numerics.linear import LinearModel, nested_f

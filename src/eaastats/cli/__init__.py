@@ -8,9 +8,10 @@ from typing import Annotated
 import typer
 
 from eaastats import __version__
-from eaastats.cli.audit import audit, inspect
+from eaastats.cli.audit import audit
 from eaastats.cli.clocks import predict, train
 from eaastats.cli.explain import explain
+from eaastats.cli.inspect import inspect
 from eaastats.cli.methylation import deconvolve, regions
 from eaastats.core.errors import InputError
 

@@ -8,7 +8,20 @@ import typer
 from typer import Argument, Option
 
 import eaastats
-from eaastats.cli.parsing import Output, column, columns, grouped, pairs, split_names, split_pairs
+from eaastats.cli.parsing import (
+    IdColumn,
+    LooseIds,
+    Output,
+    SampleFiles,
+    SamplesIdColumn,
+    Sheet,
+    column,
+    columns,
+    grouped,
+    pairs,
+    split_names,
+    split_pairs,
+)
 from eaastats.core.errors import InputError, listed
 
 EXAMPLE: dict[str, Any] = {
@@ -25,15 +38,6 @@ EXAMPLE: dict[str, Any] = {
 LISTS = ("clocks", "groups", "covariates", "categorical", "fractions", "variables")
 REPORT = "report.html"
 READING = ("on", "samples_on", "loose", "sheet", "example")
-SampleFiles = Annotated[
-    list[Path] | None, Option(help="A sample sheet to join by id. May be repeated.", metavar="FILE")
-]
-IdColumn = Annotated[
-    str | None, Option("--id", help="The predictions' ids; by default they are found.", metavar="COLUMN")
-]
-SamplesIdColumn = Annotated[str | None, Option("--samples-id", help="The sample sheet's ids.", metavar="COLUMN")]
-LooseIds = Annotated[bool, Option("--loose-ids", help="Ignore punctuation, R's leading X and leading zeros in ids.")]
-Sheet = Annotated[str | None, Option(help="The workbook's sheet, if several hold tables.")]
 
 
 def audit(
@@ -111,30 +115,6 @@ def audit(
     supplement.settings.files, supplement.settings.reading = paths, reading
     supplement.save(output, split_names(formats, ()))
     typer.echo(f"{supplement}\nWrote {output}{'.' if formats else f'; start with {output / REPORT}.'}")
-
-
-def inspect(
-    files: Annotated[list[Path], Argument(help="Predictions: one table, or a file per clock.", metavar="FILES")],
-    samples: SampleFiles = None,
-    on: IdColumn = None,
-    samples_on: SamplesIdColumn = None,
-    loose: LooseIds = False,
-    sheet: Sheet = None,
-    age: Annotated[str | None, column("Chronological age, in years. [default: age]")] = None,
-) -> None:
-    """Show what is understood of a table, and the audit command to run."""
-    from eaastats.report.inspection import describe_table
-
-    data = eaastats.read_predictions(files, samples or [], on=on, samples_on=samples_on, loose=loose, sheet=sheet)
-    options = [
-        *(("--samples", path) for path in samples or []),
-        ("--id", on),
-        ("--samples-id", samples_on),
-        ("--sheet", sheet),
-        ("--age", age),
-    ]
-    words = [*files, *(word for pair in options if pair[1] for word in pair), *["--loose-ids"] * loose]
-    typer.echo(describe_table(data, list(map(str, words)), age or "age"))
 
 
 def _parse(key: str, value: Any, known: Any) -> Any:

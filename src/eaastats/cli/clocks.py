@@ -4,17 +4,26 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 import eaastats
-from eaastats.cli.parsing import Betas, Output, Scale, column, columns, grouped, pairs, split_names, write_table
+from eaastats.cli.parsing import (
+    Betas,
+    ClockFile,
+    Fill,
+    Intercept,
+    Output,
+    Samples,
+    Scale,
+    Transform,
+    column,
+    columns,
+    grouped,
+    pairs,
+    split_names,
+    write_table,
+)
 from eaastats.core.errors import InputError
-
-ClockFile = Annotated[Path, Argument(help="A saved clock, or a table of coefficients.", metavar="CLOCK")]
-Samples = Annotated[Path, Option(help="The sample table, joined by id.", metavar="FILE")]
-Intercept = Annotated[float | None, Option(help="Where the coefficient file leaves it out.")]
-Transform = Annotated[str | None, Option(help="Of age: horvath, loglinear:KNOT:OFFSET, log or sqrt.")]
-Fill = Annotated[str | None, Option(help="For missing sites: training, mean, a number, or a file of values by site.")]
 
 
 def train(
@@ -113,7 +122,7 @@ def predict(
 
 
 def read_clock(path: Path, intercept: float | None, transform: str | None, fill: Any) -> Any:
-    from eaastats.io.matrices import site_table
+    from eaastats.io.sites import site_table
 
     if fill is not None and Path(fill).is_file():
         fill = site_table(fill).select_dtypes("number").mean(axis=1)

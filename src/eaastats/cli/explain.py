@@ -4,16 +4,27 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
 
 import eaastats
-from eaastats.cli.clocks import ClockFile, Fill, Intercept, Samples, Transform, read_clock
-from eaastats.cli.parsing import Betas, Output, Scale, column, columns, grouped, pairs, split_names, split_pairs
+from eaastats.cli.clocks import read_clock
+from eaastats.cli.parsing import (
+    Betas,
+    ClockFile,
+    Fill,
+    Intercept,
+    Output,
+    Samples,
+    Scale,
+    Transform,
+    column,
+    columns,
+    file,
+    grouped,
+    pairs,
+    split_names,
+    split_pairs,
+)
 from eaastats.core.errors import InputError
-
-
-def file(text: str) -> Any:
-    return Option(help=text, metavar="FILE", show_default=False)
 
 
 def explain(

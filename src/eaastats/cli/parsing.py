@@ -5,8 +5,25 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 from eaastats.core.errors import InputError
+
+ClockFile = Annotated[Path, Argument(help="A saved clock, or a table of coefficients.", metavar="CLOCK")]
+Samples = Annotated[Path, Option(help="The sample table, joined by id.", metavar="FILE")]
+Intercept = Annotated[float | None, Option(help="Where the coefficient file leaves it out.")]
+Transform = Annotated[str | None, Option(help="Of age: horvath, loglinear:KNOT:OFFSET, log or sqrt.")]
+Fill = Annotated[str | None, Option(help="For missing sites: training, mean, a number, or a file of values by site.")]
+
+SampleFiles = Annotated[
+    list[Path] | None, Option(help="A sample sheet to join by id. May be repeated.", metavar="FILE")
+]
+IdColumn = Annotated[
+    str | None, Option("--id", help="The predictions' ids; by default they are found.", metavar="COLUMN")
+]
+SamplesIdColumn = Annotated[str | None, Option("--samples-id", help="The sample sheet's ids.", metavar="COLUMN")]
+LooseIds = Annotated[bool, Option("--loose-ids", help="Ignore punctuation, R's leading X and leading zeros in ids.")]
+Sheet = Annotated[str | None, Option(help="The workbook's sheet, if several hold tables.")]
 
 Betas = Annotated[Path, typer.Argument(help="The methylation matrix, either way round.", metavar="BETAS")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
@@ -58,3 +75,7 @@ def write_table(frame: Any, output: Path, inputs: Iterable[Path]) -> None:
     if output.exists() and any(output.samefile(path) for path in inputs):
         raise InputError(f"{output} is one of the inputs; choose another name with -o.")
     write_whole(output, csv_bytes(frame.drop(columns=frame.index.name, errors="ignore").reset_index()))
+
+
+def file(text: str) -> Any:
+    return Option(help=text, metavar="FILE", show_default=False)

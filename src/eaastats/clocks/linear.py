@@ -13,8 +13,9 @@ from eaastats.clocks.transforms import AgeTransform
 from eaastats.core.errors import InputError
 from eaastats.core.matrices import site_ids
 from eaastats.core.options import Column, check_choice
+from eaastats.io.files import FilePath, reading
 from eaastats.io.storage import json_bytes, loading
-from eaastats.io.tables import FilePath, read_table, reading
+from eaastats.io.tables import read_table
 from eaastats.io.writing import csv_bytes, write_whole
 from eaastats.numerics import Array
 

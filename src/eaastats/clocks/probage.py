@@ -15,12 +15,12 @@ from eaastats.clocks.inputs import in_order_of, prediction_inputs, training_inpu
 from eaastats.clocks.screens import strongest
 from eaastats.core.columns import as_numbers, numbers
 from eaastats.core.errors import InputError
-from eaastats.core.matrices import require_betas
+from eaastats.core.matrices import betas_at, require_betas
 from eaastats.core.options import check_between, check_choice, check_count
 from eaastats.core.progress import progress
-from eaastats.io.matrices import betas_at, site_table
+from eaastats.io.files import FilePath, reading
+from eaastats.io.sites import site_table
 from eaastats.io.storage import json_bytes, loading
-from eaastats.io.tables import FilePath, reading
 from eaastats.io.writing import write_whole
 from eaastats.numerics import Array
 from eaastats.numerics.columnwise import in_blocks, rank_correlations

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from eaastats.core.errors import InputError
 from eaastats.core.options import check_between, check_choice, check_count
-from eaastats.core.result import benjamini_hochberg
+from eaastats.core.table import benjamini_hochberg
 from eaastats.numerics import Array
 from eaastats.numerics.columnwise import (
     column_blocks,

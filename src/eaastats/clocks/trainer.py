@@ -19,8 +19,8 @@ from eaastats.clocks.standardising import Standardised, standardise
 from eaastats.clocks.terms import Terms
 from eaastats.core.errors import InputError
 from eaastats.core.options import Column, as_list, as_seed, check_between, check_count
-from eaastats.io.matrices import site_list
-from eaastats.io.tables import FilePath
+from eaastats.io.files import FilePath
+from eaastats.io.sites import site_list
 from eaastats.numerics import Array
 from eaastats.numerics.elastic_net import Fold, cross_validated_net
 from eaastats.numerics.resampling import assign_folds

@@ -115,3 +115,9 @@ def _refuse_codes(column: pd.Series, values: Array, codes: tuple[float, ...], ga
     if len(real):
         apart = (values < real.min() - gap(real)) | (values > real.max() + gap(real))
         refuse(column, suspect & apart, "which looks like a code for missing; leave the cell empty instead")
+
+
+def sampling_weights(data: pd.DataFrame, name: Column) -> Array:
+    values = numbers(data, name)
+    refuse(data[resolve(data, name)], values < 0, "but a weight cannot be negative")
+    return values

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from eaastats.core.errors import InputError, listed
-from eaastats.core.result import Result, finish_table, typed_frame
-from eaastats.core.study import Part, Study, describe_reading
+from eaastats.core.errors import InputError
+from eaastats.core.fields import Fields
+from eaastats.core.methods import describe_reading
+from eaastats.core.result import Result
+from eaastats.core.study import Part, Study
+from eaastats.core.table import finish_table, typed_frame
 from eaastats.numerics import Array
 
-Fields = dict[str, Any]
-TEST_FIELDS = ("std_error", "conf_low", "conf_high", "statistic", "p_value")
 NO_RESIDUAL_DF = "not estimable: the model leaves no residual degrees of freedom"
 
 
@@ -100,68 +100,3 @@ def _column(pieces: list[tuple[slice, Any]], length: int, complete: bool) -> Arr
     for span, value in pieces:
         column[span] = value
     return column
-
-
-def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_level: float) -> Fields:
-    """An estimate with its t interval and two-sided test. An infinite df gives the normal ones."""
-    distinct, which = np.unique(df, return_inverse=True)
-    reach = special.stdtrit(distinct, (1 + confidence_level) / 2)[which] * std_error
-    statistic = estimate / np.where(std_error > 0, std_error, np.nan)
-    return {
-        "estimate": estimate,
-        "std_error": std_error,
-        "conf_low": estimate - reach,
-        "conf_high": estimate + reach,
-        "statistic": statistic,
-        "df": np.nan if np.all(np.isinf(df)) else df,
-        "p_value": 2 * special.stdtr(df, -np.abs(statistic)),
-    }
-
-
-def rescaled(fields: Fields, factor: Array | float) -> Fields:
-    """The same test with the estimate in another unit."""
-    return fields | {key: fields[key] * factor for key in ("estimate", *TEST_FIELDS[:3]) if key in fields}
-
-
-def ratio_fields(log_ratio: Any, std_error: Any, confidence_level: float, df: float = np.inf) -> Fields:
-    """A ratio with its interval. The standard error stays on the log scale."""
-    fields = t_fields(log_ratio, std_error, df, confidence_level)
-    with np.errstate(over="ignore"):
-        return fields | {key: np.exp(fields[key]) for key in ("estimate", "conf_low", "conf_high")}
-
-
-def withheld(fields: Fields, clocks: Array, note: Any, keep: tuple[str, ...] = ()) -> Fields:
-    """Blank the numbers of some clocks, other than those to `keep`, and say why."""
-    if not clocks.any():
-        return fields
-    keys = [key for key in ("estimate", *TEST_FIELDS, "df", "df2") if key in fields and key not in keep]
-    blanked = {key: np.where(clocks, np.nan, fields[key]) for key in keys}
-    return fields | blanked | {"note": np.where(clocks, note, fields.get("note", ""))}
-
-
-def describe_adjustment(study: Study, *others: str, cohort: str | None = "fixed effects") -> str:
-    age = {
-        "spline": "a natural cubic spline in age (knots at the 5, 35, 65 and 95% quantiles)",
-        "linear": "linear age",
-    }.get(study.age_adjustment or "")
-    cohorts = f"{study.cohort_name} ({cohort})" if cohort and study.cohort is not None else None
-    terms = list(filter(None, [age, *map(str, study.covariates), cohorts, *others]))
-    return f"adjusted for {listed(terms, 40)}" if terms else "without adjustment"
-
-
-def describe_errors(study: Study) -> str:
-    errors = (
-        "heteroskedasticity-robust (HC2)"
-        if study.cluster is None
-        else f"robust to clustering by {study.cluster_name} (CR2)"
-    )
-    return f"{describe_weights(study)}Standard errors were {errors}, with Bell-McCaffrey degrees of freedom."
-
-
-def describe_weights(study: Study) -> str:
-    return "" if study.weights is None else f"Samples were weighted by {study.weights_name}. "
-
-
-def describe_families(study: Study, family: str = "variable and measure, across clocks and levels") -> str:
-    within = "" if study.by is None else f" The analysis was repeated within each level of {study.by_name}."
-    return f"Benjamini-Hochberg q-values were computed within each {family}.{within}"

@@ -113,3 +113,14 @@ def m_values(betas: Array) -> Array:
     """Base-2 logits. Values of exactly 0 or 1 are moved just inside."""
     inside = np.clip(betas, 1e-4, 1 - 1e-4)
     return np.log2(inside / (1 - inside))
+
+
+def betas_at(betas: pd.DataFrame, sites: pd.Index, least: int, owner: str) -> tuple[Array, Array]:
+    """Checked beta values at those of `sites` that the matrix has, and which these are."""
+    values, present = take_sites(as_matrix(betas), sites)
+    if present.sum() < least:
+        raise InputError(
+            f"The matrix has only {present.sum():,} of the {len(sites):,} sites of {owner}, and {least:,} are needed. "
+            f"Its {betas.shape[1]:,} sites are named like {betas.columns[0]!r}, and those wanted like {sites[0]!r}."
+        )
+    return require_betas(values[:, present]), present

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from eaastats.core.columns import ages, numbers, refuse, resolve
+from eaastats.core.columns import ages, numbers, resolve, sampling_weights
 from eaastats.core.design import AGE_ADJUSTMENTS, Design, redundant_covariates
-from eaastats.core.errors import InputError, listed
+from eaastats.core.errors import InputError
 from eaastats.core.kinds import Kinds, infer_kind, stated_kinds
 from eaastats.core.levels import Levels, Variable, covariate, is_missing, levels
 from eaastats.core.options import MOST_CLOCKS, MOST_COHORTS, Column, Columns, as_list, check_choice
@@ -270,25 +270,6 @@ class Part:
                 by_value = row.argsort()
                 row[:] = row[by_value[ties[by_value].argsort(kind="stable")]]
         return part, y
-
-
-def describe_reading(study: Study) -> list[str]:
-    """How the columns were understood, in sentences."""
-    numeric = [name for name, values in study.covariates.items() if not isinstance(values, Levels)]
-    readings = {
-        "Ages in years": [name for name, kind in study.kinds.items() if kind == "age"],
-        "Accelerations, used as given": [name for name, kind in study.kinds.items() if kind == "acceleration"],
-        "Scores, not in years": [name for name, kind in study.kinds.items() if kind == "score"],
-        "Numeric covariates": numeric,
-        "Categorical covariates": [name for name in study.covariates if name not in numeric],
-    }
-    return [f"{reading}: {listed(names, 40)}." for reading, names in readings.items() if names]
-
-
-def sampling_weights(data: pd.DataFrame, name: Column) -> Array:
-    values = numbers(data, name)
-    refuse(data[resolve(data, name)], values < 0, "but a weight cannot be negative")
-    return values
 
 
 def _is_constant(values: Array, rows: Array) -> bool:

@@ -1,6 +1,5 @@
 """Annotation that users bring: gene sets, and manifests that place sites in genes and on the genome."""
 
-import gzip
 from collections.abc import Iterable, Mapping
 from functools import cache
 from itertools import islice
@@ -12,8 +11,9 @@ import pandas as pd
 from eaastats.core.columns import MISSING_WORDS, fold
 from eaastats.core.errors import InputError
 from eaastats.core.levels import spelling
-from eaastats.io.matrices import site_table
-from eaastats.io.tables import FilePath, read_table, read_text, reading
+from eaastats.io.files import FilePath, open_bytes, read_text, reading
+from eaastats.io.sites import site_table
+from eaastats.io.tables import read_table
 
 Manifest: TypeAlias = pd.DataFrame | pd.Series | FilePath
 GeneSets: TypeAlias = Mapping[str, Iterable[object]] | FilePath
@@ -103,7 +103,7 @@ def site_genes(manifest: Manifest, sites: pd.Index) -> pd.Series:
 
 def _read_file(path: Path) -> pd.DataFrame:
     """Illumina's file is large, and has sections of other shapes before and after the sites."""
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+    with open_bytes(path) as file:
         header = next((number for number, line in enumerate(islice(file, 20)) if line.startswith(b"IlmnID,")), None)
     if header is None:
         return read_table(path)

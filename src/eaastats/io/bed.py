@@ -11,7 +11,7 @@ from eaastats.core.columns import numbers, resolve
 from eaastats.core.errors import InputError, listed
 from eaastats.core.levels import spelling
 from eaastats.core.options import check_count
-from eaastats.io.tables import FilePath, read_text, reading
+from eaastats.io.files import FilePath, read_text, reading
 from eaastats.numerics import Array
 
 Regions: TypeAlias = pd.DataFrame | FilePath

@@ -1,6 +1,5 @@
 """Per-site counts from sequencing: modkit's bedMethyl, and Bismark's coverage files and cytosine reports."""
 
-import gzip
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -13,7 +12,7 @@ from pyarrow import csv
 
 from eaastats.core.errors import InputError, listed
 from eaastats.core.options import check_choice
-from eaastats.io.tables import FilePath, reading
+from eaastats.io.files import FilePath, open_bytes, reading
 from eaastats.numerics import Array
 
 BYTES_PER_CHUNK = 2**23
@@ -79,9 +78,7 @@ def read_counts(
 
 
 def _chunks(path: Path) -> Iterator[pa.Table]:
-    with path.open("rb") as file:
-        compressed = file.read(2) == b"\x1f\x8b"
-    with (gzip.open if compressed else open)(path, "rb") as file:
+    with open_bytes(path) as file:
         first = file.readline(2**16).removeprefix(b"\xef\xbb\xbf")
         while first and not (len(cells := first.split()) > 1 and cells[1].isdigit()):
             first = file.readline(2**16)

@@ -4,13 +4,12 @@ Lines that are not wanted are never parsed, which is what makes picking a few si
 """
 
 import csv
-import gzip
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,9 @@ from pyarrow import parquet
 from eaastats.core.columns import MISSING_NUMBER_WORDS
 from eaastats.core.errors import InputError
 from eaastats.core.progress import progress
-from eaastats.io.tables import PARQUET, WORKBOOKS, read_table, read_text
+from eaastats.io.files import open_bytes, read_text
+from eaastats.io.tables import PARQUET, read_table
+from eaastats.io.workbooks import WORKBOOKS
 from eaastats.numerics import Array
 
 LARGEST_DECODED = 2**24
@@ -28,13 +29,11 @@ BYTES_PER_BATCH = 2**24
 GAPS = sorted({spelling for word in MISSING_NUMBER_WORDS for spelling in (word, word.upper(), word.title(), "NaN")})
 
 
-def open_bytes(path: Path) -> IO[bytes]:
+def _as_utf8(path: Path) -> IO[bytes]:
     """A small file may be in any encoding. One too large for a spreadsheet to have saved is read as UTF-8."""
     if path.stat().st_size < LARGEST_DECODED // (8 if path.suffix.lower() == ".gz" else 1):
         return io.BytesIO(read_text(path).replace("\r\n", "\n").replace("\r", "\n").encode())
-    return cast(
-        IO[bytes], io.BufferedReader(gzip.open(path), 2**20) if path.suffix.lower() == ".gz" else path.open("rb", 2**20)
-    )
+    return open_bytes(path)
 
 
 class Grid:
@@ -172,7 +171,7 @@ def open_grid(path: Path) -> Iterator[Grid | ParquetGrid]:
     elif path.suffix.lower() in WORKBOOKS:
         yield Grid(io.BytesIO(read_table(path).to_csv(index=False).encode()))
     else:
-        with open_bytes(path) as file:
+        with _as_utf8(path) as file:
             yield Grid(file)
 
 

@@ -10,8 +10,9 @@ from eaastats.core.columns import fold, resolve
 from eaastats.core.errors import InputError
 from eaastats.core.ids import id_candidates, id_keys
 from eaastats.core.options import Column
+from eaastats.io.files import FilePath, reading
 from eaastats.io.samples import join_samples
-from eaastats.io.tables import FilePath, read_table, reading
+from eaastats.io.tables import read_table
 
 Files = FilePath | Sequence[FilePath]
 # What tools that write one clock to a file call it.

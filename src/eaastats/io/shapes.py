@@ -1,7 +1,7 @@
 """Tables that are not yet a row per sample: transposed, long, or with their facts packed into GEO's columns."""
 
 import csv
-import gzip
+import io
 import re
 from itertools import takewhile
 from pathlib import Path
@@ -13,6 +13,7 @@ from eaastats.core.columns import AGE_NAME, fold
 from eaastats.core.errors import InputError, listed
 from eaastats.core.levels import as_levels, spelling
 from eaastats.io.cells import ID_NAME
+from eaastats.io.files import open_bytes
 from eaastats.io.layout import MOST_COLUMNS, column_names
 
 TRANSPOSED_CORNERS = ("hybridization ref", "attrib_name")
@@ -23,13 +24,13 @@ Cells = dict[str, pa.ChunkedArray]
 
 
 def is_series_matrix(path: Path) -> bool:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+    with open_bytes(path) as file:
         return file.read(20).lstrip(b"\xef\xbb\xbf").startswith(b"!Series_")
 
 
 def series_samples(path: Path) -> Cells:
     """The sample lines of a GEO series matrix. The matrix below them, which may be huge, is not read."""
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8", errors="replace") as file:
+    with io.TextIOWrapper(open_bytes(path), "utf-8", errors="replace") as file:
         lines = takewhile(lambda line: not line.startswith("!series_matrix_table_begin"), file)
         records = list(csv.reader((line for line in lines if line.startswith("!Sample_")), delimiter="\t"))
     if len({len(record) for record in records}) != 1:

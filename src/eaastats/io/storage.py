@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from eaastats.core.errors import InputError
-from eaastats.io.tables import FilePath, read_text, reading
+from eaastats.io.files import FilePath, read_text, reading
 
 VERSION = 1
 

@@ -1,27 +1,21 @@
 """Tables of predictions and samples, from whatever wrote them."""
 
-import gzip
 import io
 import re
 import struct
 import warnings
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import python_calamine
-from bs4 import UnicodeDammit
 from pyarrow import csv
 
-from eaastats.core.errors import InputError, listed
+from eaastats.core.errors import InputError
 from eaastats.io.cells import typed_columns
+from eaastats.io.files import FilePath, check_size, read_text, reading
 from eaastats.io.layout import LINES_INSPECTED, column_names, find_header, find_layout
 from eaastats.io.shapes import (
     is_series_matrix,
@@ -31,12 +25,10 @@ from eaastats.io.shapes import (
     with_characteristics,
     with_sentrix_ids,
 )
+from eaastats.io.workbooks import WORKBOOKS, workbook_records
 
-FilePath = str | PathLike[str]
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 STATISTICAL = {".sas7bdat": "sas7bdat", ".xpt": "xport", ".dta": "stata"}
-MOST_BYTES = 2**31
 UNIT = re.compile(r"[(\[]\D[^)\]]*[)\]]|y|yrs?|years?|months?|days?|kg|cm|mm|%|kg/m\W?[2²]|units?|-", re.IGNORECASE)
 SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|(source|notes?)\b.*|[#*] .*", re.IGNORECASE)
 
@@ -60,7 +52,7 @@ def read_table(path: FilePath, *, sheet: str | None = None) -> pd.DataFrame:
             raise InputError("Only a workbook has sheets.")
         if is_series_matrix(path):
             return with_sentrix_ids(typed_columns(with_characteristics(series_samples(path)), "."))
-        _check_size(path.stat().st_size)
+        check_size(path.stat().st_size)
         if suffix in WORKBOOKS:
             table = _read_workbook(path, sheet)
         else:
@@ -68,40 +60,6 @@ def read_table(path: FilePath, *, sheet: str | None = None) -> pd.DataFrame:
         if table.empty:
             raise InputError("The table has no rows.")
         return with_sentrix_ids(widened(table))
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Whatever goes wrong with a file is an InputError that names it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error) if str(error).startswith(path.name) else f"{path.name}: {error}") from None
-    except (EOFError, zlib.error) as error:
-        raise InputError(f"{path.name} is truncated or damaged: {error}.") from error
-    except (OSError, ValueError, pa.ArrowException, python_calamine.CalamineError) as error:
-        reason = " ".join(str(getattr(error, "strerror", None) or error).split())[:200]
-        raise InputError(f"{path} cannot be read: {reason}.") from error
-
-
-def read_text(path: Path) -> str:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        raw = bytearray()
-        while chunk := file.read(2**24):
-            raw += chunk
-            _check_size(len(raw))
-    if not raw:
-        return ""
-    # In this order, since a guess from the content takes short UTF-8 files for Windows text.
-    decoded = UnicodeDammit(bytes(raw), user_encodings=["utf-8", "windows-1252"])
-    if decoded.unicode_markup is None or decoded.contains_replacement_characters:
-        raise InputError("The file is not text in a known encoding; save it as UTF-8.")
-    return decoded.unicode_markup
-
-
-def _check_size(size: int) -> None:
-    if size > MOST_BYTES:
-        raise InputError(f"The file is past the limit of {MOST_BYTES // 2**30} GiB for a table.")
 
 
 def _read_typed(path: Path) -> pd.DataFrame:
@@ -156,42 +114,11 @@ def _read_text(path: Path) -> pd.DataFrame:
 
 
 def _read_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
-    with python_calamine.CalamineWorkbook.from_path(path) as book:
-        if sheet is not None and sheet not in book.sheet_names:
-            raise InputError(f"There is no sheet {sheet!r}; the sheets are {listed(map(repr, book.sheet_names))}.")
-        merged = path.suffix.lower() != ".ods"
-        names = [name for name in book.sheet_names if sheet in (None, name)]
-        sheets = {name: _sheet_rows(book.get_sheet_by_name(name, load_merged_cells=merged)) for name in names}
-    tables = {name: rows for name, rows in sheets.items() if _numeric_rows(rows) > 1} or {
-        name: rows for name, rows in sheets.items() if rows
-    }
-    if len(tables) > 1:
-        raise InputError(f"Sheets {listed(map(repr, tables))} all hold tables; choose one with sheet=.")
-    records = [[_cell_text(cell) for cell in row] for rows in tables.values() for row in rows]
+    records = workbook_records(path, sheet)
     header = find_header(records[:LINES_INSPECTED])
-    names = column_names(records[header])
-    columns = [
-        pa.array([record[place] for record in records[header + 1 :]], pa.string()) for place in range(len(names))
-    ]
+    names, body = column_names(records[header]), records[header + 1 :]
+    columns = [pa.array([record[place] for record in body], pa.string()) for place in range(len(names))]
     return _tidy(pa.table(columns, names), records[header], ".")
-
-
-def _sheet_rows(sheet: python_calamine.CalamineSheet) -> list[list]:
-    """A cell merged down a column belongs to each of its rows."""
-    rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
-    for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
-        if column == last_column and first >= top and 0 <= column - left < sheet.width:
-            for row in rows[first - top + 1 : last - top + 1]:
-                row[column - left] = rows[first - top][column - left]
-    return rows
-
-
-def _numeric_rows(rows: list[list]) -> int:
-    return sum(len(row) > 1 and any(isinstance(cell, float | int) for cell in row) for row in rows[:LINES_INSPECTED])
-
-
-def _cell_text(cell: object) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()
 
 
 def _tidy(cells: pa.Table, header: list[str], usual_mark: str | None) -> pd.DataFrame:

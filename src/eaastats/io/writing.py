@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from eaastats.core.errors import InputError
-from eaastats.io.tables import FilePath
+from eaastats.io.files import FilePath
 
 FORMULA = re.compile(r"(?![-+]?[\d.]*$)\s*[-+=@]|[\t\r]")
 

@@ -9,7 +9,8 @@ import pandas as pd
 from eaastats.analysis.bias import bias_test
 from eaastats.core.ids import align_samples
 from eaastats.core.options import Column
-from eaastats.core.result import JOINT, Result, finish_table
+from eaastats.core.result import Result
+from eaastats.core.table import JOINT, finish_table
 from eaastats.numerics import Array
 
 

@@ -17,7 +17,7 @@ from eaastats.core.ids import align_samples
 from eaastats.core.options import Column, Columns, check_choice
 from eaastats.core.result import Result
 from eaastats.io.annotation import Manifest, read_manifest, site_genes
-from eaastats.io.matrices import site_list
+from eaastats.io.sites import site_list
 from eaastats.methylation.as_clocks import compare_sites, refinished
 
 TOTAL = "(total)"

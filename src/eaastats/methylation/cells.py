@@ -9,10 +9,10 @@ import pandas as pd
 
 from eaastats.core.columns import as_numbers, suggestion
 from eaastats.core.errors import InputError, listed, warn
-from eaastats.core.matrices import looks_like_site, require_betas
+from eaastats.core.matrices import betas_at, looks_like_site, require_betas
 from eaastats.core.options import check_choice
-from eaastats.io.matrices import betas_at, site_table
-from eaastats.io.tables import FilePath
+from eaastats.io.files import FilePath
+from eaastats.io.sites import site_table
 from eaastats.numerics import Array
 from eaastats.numerics.mixtures import fit_rmse, projected_fractions, robust_fractions, support_vector_fractions
 

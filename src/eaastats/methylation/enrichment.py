@@ -9,11 +9,12 @@ from scipy import optimize, sparse
 
 from eaastats.clocks.linear import LinearClock
 from eaastats.core.errors import InputError
-from eaastats.core.estimates import Fields
+from eaastats.core.fields import Fields
 from eaastats.core.options import check_choice
-from eaastats.core.result import Result, finish_table
+from eaastats.core.result import Result
+from eaastats.core.table import finish_table
 from eaastats.io.annotation import GeneSets, Manifest, read_gene_sets, site_genes
-from eaastats.io.matrices import Sites, site_list
+from eaastats.io.sites import Sites, site_list
 from eaastats.methylation.attribution import sites_of
 from eaastats.numerics import Array
 from eaastats.numerics.urns import tricube_average, wallenius_tail

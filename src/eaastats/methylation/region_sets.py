@@ -12,7 +12,7 @@ from eaastats.core.progress import progress
 from eaastats.core.result import Result
 from eaastats.io.annotation import Manifest, read_manifest
 from eaastats.io.bed import Cover, Regions, read_regions, require_shared_chromosomes
-from eaastats.io.matrices import Sites
+from eaastats.io.sites import Sites
 from eaastats.methylation.enrichment import enrichment_result, site_lists
 from eaastats.numerics import Array
 from eaastats.numerics.urns import lancaster

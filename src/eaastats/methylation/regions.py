@@ -14,7 +14,7 @@ from eaastats.core.options import check_between, check_count
 from eaastats.core.progress import progress
 from eaastats.io.bed import Cover, Regions, read_regions, require_shared_chromosomes
 from eaastats.io.bedmethyl import Counts, read_counts
-from eaastats.io.tables import FilePath
+from eaastats.io.files import FilePath
 from eaastats.numerics import Array
 
 ENDINGS = re.compile(r"(\.(bed|bedmethyl|cov|bismark|txt|tsv|b?gz))+$", re.IGNORECASE)

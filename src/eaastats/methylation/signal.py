@@ -10,9 +10,9 @@ from scipy import special
 from eaastats.core.columns import ages
 from eaastats.core.ids import align_samples
 from eaastats.core.levels import levels
+from eaastats.core.matrices import betas_at
 from eaastats.core.options import Column
 from eaastats.core.result import Result
-from eaastats.io.matrices import betas_at
 from eaastats.methylation.as_clocks import compare_sites, refinished
 from eaastats.methylation.attribution import sites_of
 from eaastats.numerics.columnwise import correlations, mean_and_variance

@@ -9,10 +9,11 @@ from scipy import special
 
 from eaastats.core import matrices
 from eaastats.core.errors import InputError, listed
-from eaastats.core.estimates import Fields, t_fields
+from eaastats.core.fields import Fields, t_fields
 from eaastats.core.levels import Levels
 from eaastats.core.options import Column, Columns, check_choice, check_resampling, refuse_unused
-from eaastats.core.result import JOINT, Result, finish_table
+from eaastats.core.result import Result
+from eaastats.core.table import JOINT, finish_table
 from eaastats.methylation.site_design import SiteDesign
 from eaastats.numerics import Array
 from eaastats.numerics.columnwise import (

@@ -8,9 +8,9 @@ import pandas as pd
 
 from eaastats.core.columns import numbers
 from eaastats.core.errors import InputError
-from eaastats.core.matrices import as_matrix, require_betas
+from eaastats.core.matrices import as_matrix, betas_at, require_betas
 from eaastats.core.options import check_choice
-from eaastats.io.matrices import Sites, betas_at, site_table
+from eaastats.io.sites import Sites, site_table
 from eaastats.numerics import Array
 from eaastats.numerics.columnwise import in_blocks, mean_and_variance, rank_sum_test, row_quantiles
 

@@ -10,7 +10,8 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFor
 from eaastats.core.errors import InputError
 from eaastats.core.levels import as_levels
 from eaastats.core.options import MOST_GROUP_LEVELS, Column, Columns, as_list
-from eaastats.core.result import JOINT, Result
+from eaastats.core.result import Result
+from eaastats.core.table import JOINT
 from eaastats.core.vocabulary import RATIOS, measure_label
 from eaastats.numerics import Array
 from eaastats.plots.style import GUIDE, axes, label, legend, only, series

@@ -5,18 +5,19 @@ from typing import Any
 
 import pandas as pd
 
-from eaastats.analysis.acceleration import ACCELERATIONS
 from eaastats.analysis.accuracy import accuracy
 from eaastats.analysis.ancova import ancova
 from eaastats.analysis.association import associate
 from eaastats.analysis.bias import bias_test
 from eaastats.analysis.comparison import compare_clocks
+from eaastats.analysis.eaa import ACCELERATIONS
 from eaastats.analysis.reliability import reliability
 from eaastats.analysis.stability import reference_stability
 from eaastats.core.columns import numbers
 from eaastats.core.errors import InputError, listed
 from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Selection
+from eaastats.core.methods import describe_reading
 from eaastats.core.options import (
     MOST_GROUP_LEVELS,
     Column,
@@ -27,7 +28,7 @@ from eaastats.core.options import (
     check_choice,
     check_resampling,
 )
-from eaastats.core.study import Study, describe_reading
+from eaastats.core.study import Study
 from eaastats.report.description import describe_groups
 from eaastats.report.options import ADJUSTMENTS, Options
 from eaastats.report.sensitivity import sensitivity_tables

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure as Canvas
 from eaastats import plots
 from eaastats.core.levels import levels
 from eaastats.core.options import Column
-from eaastats.core.result import JOINT, Result
+from eaastats.core.result import Result
+from eaastats.core.table import JOINT
 from eaastats.plots.style import MOST_LEGEND_ENTRIES, label, only
 from eaastats.report.sheet import Figure, Sheet, small_multiples
 from eaastats.survival.curves import kaplan_meier

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eaastats.analysis.acceleration import ACCELERATIONS
 from eaastats.analysis.bias import bias_test
+from eaastats.analysis.eaa import ACCELERATIONS
 from eaastats.core.levels import levels
 from eaastats.core.progress import progress
-from eaastats.core.result import JOINT, Result
+from eaastats.core.result import Result
+from eaastats.core.table import JOINT
 from eaastats.report.options import ADJUSTMENTS, Options
 from eaastats.report.table import Table
 from eaastats.survival.cox import cox

@@ -15,8 +15,8 @@ import pandas as pd
 from eaastats import __version__
 from eaastats.core.errors import InputError
 from eaastats.core.levels import selected_rows
+from eaastats.io.files import reading
 from eaastats.io.storage import json_bytes, loading
-from eaastats.io.tables import reading
 
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "lifelines", "scikit-learn", "matplotlib")
 

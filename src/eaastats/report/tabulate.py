@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from eaastats.core.result import JOINT, KEYS, Result
+from eaastats.core.result import Result
+from eaastats.core.table import JOINT, KEYS
 from eaastats.core.vocabulary import measure_label
 from eaastats.report.table import Table
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from eaastats.analysis.acceleration import ACCELERATIONS, accelerations, describe_acceleration, varying_sd
+from eaastats.analysis.eaa import ACCELERATIONS, accelerations, describe_acceleration, varying_sd
 from eaastats.analysis.ratios import (
     DIVERGED,
     FEW_CLUSTERS,
@@ -17,14 +17,10 @@ from eaastats.analysis.ratios import (
     sandwich_units,
     too_few,
 )
-from eaastats.core.estimates import (
-    Estimates,
-    Fields,
-    describe_adjustment,
-    describe_families,
-    describe_weights,
-)
+from eaastats.core.estimates import Estimates
+from eaastats.core.fields import Fields
 from eaastats.core.kinds import Kinds
+from eaastats.core.methods import describe_adjustment, describe_families, describe_weights
 from eaastats.core.options import Column, Columns, check_between, check_choice, check_resampling, chosen_measures
 from eaastats.core.progress import progress
 from eaastats.core.result import Result

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from eaastats.core.errors import InputError
-from eaastats.core.estimates import Fields
+from eaastats.core.fields import Fields
 from eaastats.core.levels import Levels, Variable, is_missing, levels
 from eaastats.core.options import MOST_COHORTS, MOST_GROUP_LEVELS, Column, check_resampling
-from eaastats.core.result import JOINT, Result, finish_table
+from eaastats.core.result import Result
+from eaastats.core.table import JOINT, finish_table
 from eaastats.numerics import Array
 from eaastats.survival.follow_up import NO_EVENTS, FollowUp, refuse_repeats
 

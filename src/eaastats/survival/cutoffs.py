@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from eaastats.analysis.acceleration import ACCELERATIONS, accelerations, describe_acceleration
+from eaastats.analysis.eaa import ACCELERATIONS, accelerations, describe_acceleration
 from eaastats.analysis.ratios import DIVERGED
-from eaastats.core.estimates import Estimates, Fields, describe_adjustment, describe_families, ratio_fields
+from eaastats.core.estimates import Estimates
+from eaastats.core.fields import Fields, ratio_fields
 from eaastats.core.kinds import Kinds
+from eaastats.core.methods import describe_adjustment, describe_families
 from eaastats.core.options import (
     Column,
     Columns,

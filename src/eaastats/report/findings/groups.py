@@ -8,7 +8,7 @@ import pandas as pd
 from eaastats.core.errors import listed
 from eaastats.core.formatting import format_number
 from eaastats.core.options import Column
-from eaastats.core.result import JOINT
+from eaastats.core.table import JOINT
 from eaastats.report.findings.wording import Finding, Reader, Verdict, amount, is_found, q_text, share
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from eaastats.core.result import JOINT
+from eaastats.core.table import JOINT
 from eaastats.report.findings.wording import Finding, Reader, Verdict, amount, is_found, q_text, share
 
 

@@ -1,0 +1,48 @@
+"""The numbers of a table row: an estimate with its interval and test, or the reason why there is none."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from eaastats.numerics import Array
+
+Fields = dict[str, Any]
+TEST_FIELDS = ("std_error", "conf_low", "conf_high", "statistic", "p_value")
+
+
+def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_level: float) -> Fields:
+    """An estimate with its t interval and two-sided test. An infinite df gives the normal ones."""
+    distinct, which = np.unique(df, return_inverse=True)
+    reach = special.stdtrit(distinct, (1 + confidence_level) / 2)[which] * std_error
+    statistic = estimate / np.where(std_error > 0, std_error, np.nan)
+    return {
+        "estimate": estimate,
+        "std_error": std_error,
+        "conf_low": estimate - reach,
+        "conf_high": estimate + reach,
+        "statistic": statistic,
+        "df": np.nan if np.all(np.isinf(df)) else df,
+        "p_value": 2 * special.stdtr(df, -np.abs(statistic)),
+    }
+
+
+def rescaled(fields: Fields, factor: Array | float) -> Fields:
+    """The same test with the estimate in another unit."""
+    return fields | {key: fields[key] * factor for key in ("estimate", *TEST_FIELDS[:3]) if key in fields}
+
+
+def ratio_fields(log_ratio: Any, std_error: Any, confidence_level: float, df: float = np.inf) -> Fields:
+    """A ratio with its interval. The standard error stays on the log scale."""
+    fields = t_fields(log_ratio, std_error, df, confidence_level)
+    with np.errstate(over="ignore"):
+        return fields | {key: np.exp(fields[key]) for key in ("estimate", "conf_low", "conf_high")}
+
+
+def withheld(fields: Fields, clocks: Array, note: Any, keep: tuple[str, ...] = ()) -> Fields:
+    """Blank the numbers of some clocks, other than those to `keep`, and say why."""
+    if not clocks.any():
+        return fields
+    keys = [key for key in ("estimate", *TEST_FIELDS, "df", "df2") if key in fields and key not in keep]
+    blanked = {key: np.where(clocks, np.nan, fields[key]) for key in keys}
+    return fields | blanked | {"note": np.where(clocks, note, fields.get("note", ""))}
