@@ -1,8 +1,9 @@
 """Time eaastats beside its fastest peer, on the same simulated input, and check that the answers agree.
 
-python validation/benchmark.py [--sizes small,usual,larger,large,awkward] [WORD ...]    # WORD: only cases so named
+python validation/benchmark.py [--sizes small,usual,tenfold,awkward] [WORD ...]    # WORD: only jobs so named
 
 Each side runs in its own process, on an otherwise idle machine. It needs R with the packages in benchmarks/peers.R.
+The table goes to standard output, and each measurement to standard error as it is made.
 """
 
 import argparse
@@ -11,32 +12,33 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-from benchmarks import all_cases
+from benchmarks import SIZE_NAMES, all_cases
+from benchmarks.timing import best_time
 
-REPEAT_FOR_SECONDS = 0.7
 
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    megabytes: float
+    peer_seconds: float = np.nan
+    scaled: bool = False
+    difference: float = 0.0
 
-def best_time(job):
-    """The first call also pays for imports, so it counts only when the job is too long to repeat."""
-    times = []
-    while not times or (sum(times[1:]) < REPEAT_FOR_SECONDS and min(times) < 5 and len(times) < 30):
-        start = time.perf_counter()
-        answer = job()
-        times.append(time.perf_counter() - start)
-    return min(times), answer
+    def ratio(self):
+        ratio = self.peer_seconds / self.seconds
+        return "" if np.isnan(ratio) else f"{ratio:.{int(ratio < 10) + int(ratio < 0.1)}f}" + "†" * self.scaled
 
 
 def work(name, side, folder):
-    case = all_cases()[name]
-    seconds, answer = best_time((case.ours if side == "ours" else case.peer)(Path(folder)))
-    status = Path("/proc/self/status").read_text()
-    own = int(status.partition("VmHWM:")[2].split()[0])
+    found = best_time(getattr(all_cases()[name], side)(Path(folder)))
+    own = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
     peak = max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 1024
-    print(json.dumps({"seconds": seconds, "answer": np.ravel(answer).astype(float).tolist(), "megabytes": peak}))
+    print(json.dumps(found | {"answer": np.ravel(found["answer"]).astype(float).tolist(), "megabytes": peak}))
 
 
 def run(*command):
@@ -46,46 +48,66 @@ def run(*command):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def compare(case, size):
-    with tempfile.TemporaryDirectory() as folder:
-        case.prepare(Path(folder), **case.sizes[size])
-        ours = run(sys.executable, Path(__file__).name, "--work", case.name, "ours", folder)
-        if isinstance(case.peer, str):
-            peer = run("Rscript", "benchmarks/peers.R", case.peer, folder)
-        else:
-            peer = run(sys.executable, Path(__file__).name, "--work", case.name, "peer", folder)
+def measure(case, folder):
+    worker = [sys.executable, Path(__file__).name, "--work", case.name]
+    ours = run(*worker, "ours", folder)
+    if case.peer is None:
+        return Measurement(ours["seconds"], ours["megabytes"])
+    in_r = isinstance(case.peer, str)
+    peer = run("Rscript", "benchmarks/peers.R", case.peer, folder) if in_r else run(*worker, "peer", folder)
     theirs = np.array(peer["answer"], float, ndmin=1)
     difference = case.difference(np.array(ours["answer"])[: len(theirs)], theirs)
-    shape = ", ".join(f"{key} {value:,}" if value is not True else key for key, value in case.sizes[size].items())
-    scaled = "*" if peer.get("share", 1) < 1 else ""
-    print(
-        f"| {case.name} | {case.peer_name} | {shape} | {ours['seconds']:.3g} | {peer['seconds']:.3g}{scaled} "
-        f"| {peer['seconds'] / ours['seconds']:.1f} | {ours['megabytes']:.0f} | {difference:.0e} |",
-        flush=True,
-    )
-    return difference <= case.tolerance
+    return Measurement(ours["seconds"], ours["megabytes"], peer["seconds"], peer["scaled"], difference)
+
+
+def measure_all(cases, sizes):
+    """Jobs on the same input share its files."""
+
+    def input_of(job):
+        case, size = job
+        return case.prepare.__module__, case.prepare.__name__, str(case.sizes[size])
+
+    jobs = [(case, size) for case in cases for size in sizes if size in case.sizes]
+    for _, sharing in groupby(sorted(jobs, key=input_of), input_of):
+        with tempfile.TemporaryDirectory() as folder:
+            for place, (case, size) in enumerate(sharing):
+                if not place:
+                    case.prepare(Path(folder), **case.sizes[size])
+                found = measure(case, folder)
+                times = f"{found.seconds:.3g} s against {found.peer_seconds:.3g}, ratio {found.ratio()}"
+                print(f"{case.name} ({size}): {times}, differing by {found.difference:.0e}", file=sys.stderr)
+                yield (case.name, size), found
+
+
+def table(cases, found):
+    yield "| Job | Peer | Usual input | Small | Usual | Tenfold | Awkward | Seconds | Peak (MB) |"
+    yield "|---" * 9 + "|"
+    for case in cases:
+        own = {size: found[case.name, size] for size in SIZE_NAMES if (case.name, size) in found}
+        growth = [own[size] for size in ("usual", "tenfold") if size in own]
+        cells = [
+            case.name,
+            case.peer_name,
+            ", ".join(f"{count:,} {what}" for what, count in case.sizes["usual"].items()),
+            *(own[size].ratio() if size in own else "" for size in SIZE_NAMES),
+            " / ".join(f"{float(f'{one.seconds:.2g}'):g}" for one in growth),
+            " / ".join(f"{one.megabytes:,.0f}" for one in growth),
+        ]
+        yield f"| {' | '.join(cells)} |"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--sizes", default="small,usual,larger,large,awkward")
+    parser.add_argument("--sizes", default=",".join(SIZE_NAMES))
     parser.add_argument("--work", nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.work:
         return work(*arguments.work)
-    print(
-        "| Job | Peer | Input | Ours (s) | Peer (s) | Ratio | Our peak (MB) | Answers differ by |\n" + "|---" * 8 + "|"
-    )
-    cases = [
-        case for name, case in all_cases().items() if not arguments.words or any(w in name for w in arguments.words)
-    ]
-    differing = [
-        case.name
-        for case in cases
-        for size in arguments.sizes.split(",")
-        if size in case.sizes and not compare(case, size)
-    ]
+    cases = {name: case for name, case in all_cases().items() if any(word in name for word in arguments.words or [""])}
+    found = dict(measure_all(cases.values(), arguments.sizes.split(",")))
+    print("\n".join(table(cases.values(), found)))
+    differing = [(name, size) for (name, size), one in found.items() if not one.difference <= cases[name].tolerance]
     return f"The answers differ: {differing}" if differing else 0
 
 

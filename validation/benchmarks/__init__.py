@@ -1,14 +1,16 @@
 """The jobs that are timed."""
 
 import importlib
-import subprocess
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-MODULES = ["predictions", "survival", "cells", "training", "long_reads", "probage", "sites", "commands"]
+MODULES = [
+    *("predictions", "survival", "cells", "training", "probage", "sites", "enrichment", "long_reads", "files"),
+    "commands",
+]
+SIZE_NAMES = ("small", "usual", "tenfold", "awkward")
 
 
 def scaled_difference(ours, theirs):
@@ -17,11 +19,16 @@ def scaled_difference(ours, theirs):
     return np.abs(ours - theirs)[~withheld | (withheld.mean() > 0.1)].max() / max(np.abs(theirs).max(), 1e-300)
 
 
+def excess(ours, theirs):
+    """By what share ours is larger, where smaller is better."""
+    return max((ours / theirs).max() - 1, 0)
+
+
 @dataclass(frozen=True)
 class Case:
     """`prepare(folder, **size)` writes the input. `ours(folder)` loads it and returns the job, which returns numbers.
 
-    `peer` is the same in Python, or the name of a function in peers.R.
+    `peer` is the same in Python, the name of a function in peers.R, or None where nothing else does the job.
     """
 
     name: str
@@ -29,7 +36,7 @@ class Case:
     prepare: Callable
     sizes: dict
     ours: Callable
-    peer: Callable | str
+    peer: Callable | str | None
     tolerance: float = 1e-6
     difference: Callable = scaled_difference
 
@@ -38,6 +45,11 @@ def all_cases():
     return {case.name: case for name in MODULES for case in importlib.import_module(f"benchmarks.{name}").CASES}
 
 
-def command(*words):
-    """Run Python in a fresh process, as a shell would."""
-    return subprocess.run([sys.executable, *map(str, words)], check=True, capture_output=True).returncode
+def site_names(count):
+    return [f"cg{number:08d}" for number in range(count)]
+
+
+def growing(what, small, usual, **fixed):
+    """The three sizes of an input that grows in one direction."""
+    counts = {"small": small, "usual": usual, "tenfold": 10 * usual}
+    return {size: {what: count} | fixed for size, count in counts.items()}

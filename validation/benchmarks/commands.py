@@ -1,16 +1,17 @@
-"""The subcommands, from the start of the process to the files written, and the functions not timed elsewhere.
+"""The subcommands, from the start of the process to the files written.
 
-R's side pays for its own start and for reading, but writes no report.
+R's side pays for its own start and for reading, but writes nothing. Beside it, our reports are written as CSV only.
 """
+
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 
-import eaastats as ea
-from benchmarks import Case, command, long_reads, training
-from benchmarks.predictions import SIZES, on_table, prepare, values
+from benchmarks import Case, cells, excess, growing, long_reads, predictions, training
 
-TRAINING_SIZES = {"usual": training.SIZES["usual"]}
+MATRIX_SIZES = {size: training.SIZES[size] for size in ("usual", "tenfold")} | {"small": {"samples": 100, "sites": 400}}
 
 
 def prepare_files(folder, **size):
@@ -19,24 +20,27 @@ def prepare_files(folder, **size):
     ids = pd.Index([f"s{number}" for number in betas.index], name="sample")
     betas.set_axis(ids).T.round(5).to_csv(folder / "betas.csv", index_label="site")
     samples.set_axis(ids).to_csv(folder / "samples.csv")
-    pd.Series(np.random.default_rng(0).normal(size=353), betas.columns[:353], name="weight").to_csv(
-        folder / "clock.csv", index_label="site"
-    )
 
 
-def subcommand(words, answer):
-    """Words that name a file or the output are taken within the input's folder."""
+def nothing(folder):
+    return 0
+
+
+def python(*words, answer=nothing):
+    """A fresh process in the input's folder, as a shell would start it."""
 
     def ready(folder):
         def job():
-            command(
-                "-m", "eaastats", *(folder / word if "." in word or word == "out" else word for word in words.split())
-            )
+            subprocess.run([sys.executable, *words], check=True, capture_output=True, cwd=folder)
             return answer(folder)
 
         return job
 
     return ready
+
+
+def subcommand(words, answer=nothing):
+    return python("-m", "eaastats", *words.split(), answer=answer)
 
 
 def table(folder, ending):
@@ -48,100 +52,89 @@ def out_of_fold(folder):
     return np.sqrt(np.mean((found.predicted - found.age) ** 2))
 
 
-def on_files(analyse):
-    def load(folder):
-        betas, samples = ea.read_methylation(folder / "betas.csv"), ea.read_table(folder / "samples.csv")
-        clock = ea.clocks.LinearClock.read(folder / "clock.csv")
-        return lambda: analyse(clock, betas, samples)
-
-    return load
-
-
-def attribution(clock, betas, samples):
-    return (
-        ea.methylation.attribution(clock, betas, samples, group="ill", baseline=0)
-        .table.set_index("site")
-        .std_error[clock.terms.sites]
-    )
-
-
+AUDIT = "audit table.csv --groups group --covariates sex -o out"
 CASES = [
     Case(
-        "classification",
-        "pROC",
-        prepare,
-        {"small": SIZES["small"], "usual": {"rows": 20_000, "clocks": 4}},
-        on_table(lambda d, c: values(ea.classification(d, c, outcome="event"), "conf_low", ["auc"])),
-        "areas",
-    ),
-    Case(
-        "LinearClock.predict",
-        "a matrix product in R",
-        prepare_files,
-        TRAINING_SIZES,
-        on_files(lambda clock, betas, _: clock.predict(betas)),
-        "linear_clock",
-    ),
-    Case(
-        "attribution", "lm with sandwich, by site", prepare_files, TRAINING_SIZES, on_files(attribution), "site_shifts"
-    ),
-    Case(
-        "eaastats audit",
-        "Rscript: accuracy and bias as above",
-        prepare,
-        {"small": SIZES["small"], "usual": SIZES["usual"]},
-        subcommand(
-            "audit table.csv --groups group --covariates sex -o out",
-            lambda folder: table(folder, "accuracy_summary").rmse[0],
-        ),
+        "`eaastats audit`",
+        "Rscript: accuracy, comparisons, bias",
+        predictions.prepare,
+        predictions.SIZES,
+        subcommand(f"{AUDIT} --no-sensitivity --formats csv", lambda folder: table(folder, "accuracy_summary").rmse[0]),
         "audit_command",
     ),
     Case(
-        "eaastats inspect",
-        "Rscript: fread and summary",
-        prepare,
-        {"usual": SIZES["usual"]},
-        subcommand("inspect table.csv", lambda _: 1),
+        "`eaastats audit`, the whole `Supplement` with its `plots`",
+        "none",
+        predictions.prepare,
+        growing("rows", 200, 2_500, clocks=13),
+        subcommand(f"{AUDIT} --fractions epi,fib,ic --time time --event event"),
+        None,
+    ),
+    Case(
+        "`eaastats inspect`",
+        "Rscript: `fread`, `summary`",
+        predictions.prepare,
+        predictions.SIZES,
+        subcommand("inspect table.csv"),
         "inspect_command",
     ),
     Case(
-        "eaastats train",
-        "Rscript: cv.glmnet by fold, then on all",
+        "`eaastats train`",
+        "Rscript: `cv.glmnet` by fold, then on all",
         prepare_files,
-        TRAINING_SIZES,
-        subcommand("train betas.csv --samples samples.csv --cohort given -o out", out_of_fold),
+        MATRIX_SIZES,
+        subcommand("train betas.csv --samples samples.csv --cohort given --formats csv -o out", out_of_fold),
         "train_command",
         0.02,
-        training.excess,
+        excess,
     ),
     Case(
-        "eaastats predict",
-        "Rscript: fread and a product",
+        "`eaastats predict`",
+        "Rscript: `fread`, a product",
         prepare_files,
-        TRAINING_SIZES,
+        MATRIX_SIZES,
         subcommand("predict clock.csv betas.csv -o out.csv", lambda folder: pd.read_csv(folder / "out.csv").predicted),
         "predict_command",
     ),
     Case(
-        "eaastats explain",
-        "Rscript: limma, and lm by site",
+        "`eaastats explain`",
+        "Rscript: limma, `lm` by site",
         prepare_files,
-        TRAINING_SIZES,
+        MATRIX_SIZES,
         subcommand(
-            "explain clock.csv betas.csv --samples samples.csv --groups ill -o out",
+            "explain clock.csv betas.csv --samples samples.csv --groups ill --formats csv -o out",
             lambda folder: table(folder, "site_tests_summary").prior_df,
         ),
         "explain_command",
     ),
     Case(
-        "eaastats regions",
-        "Rscript: fread and foverlaps",
+        "`eaastats deconvolve`",
+        "Rscript: `fread`, `MASS::rlm`",
+        cells.prepare,
+        cells.SIZES,
+        subcommand(
+            "deconvolve betas.csv --reference reference.csv -o out.csv",
+            lambda folder: pd.read_csv(folder / "out.csv")[cells.FRACTIONS],
+        ),
+        "deconvolve_command",
+    ),
+    Case(
+        "`eaastats regions`",
+        "Rscript: `fread`, `foverlaps`",
         long_reads.prepare,
-        {"usual": {"rows": 2_800_000}},
+        long_reads.SIZES,
         subcommand(
             "regions sample.bed --regions windows.bed -o out.csv",
-            lambda folder: pd.read_csv(folder / "out.csv", usecols=range(1, 1001)).iloc[0],
+            lambda folder: np.array((folder / "out.csv").read_text().split()[1].split(",")[1:1001], float),
         ),
         "regions_command",
+    ),
+    Case(
+        "`eaastats --help`",
+        "`import pandas`",
+        nothing,
+        {"usual": {}},
+        subcommand("--help"),
+        python("-c", "import pandas"),
     ),
 ]

@@ -6,7 +6,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 import eaastats as ea
-from benchmarks import Case
+from benchmarks import Case, growing
 
 CHROMOSOMES = 20
 
@@ -39,5 +39,12 @@ def aggregate(folder):
     return lambda: ea.methylation.region_methylation([folder / "sample.bed"], folder / "windows.bed").iloc[0, :1000]
 
 
-SIZES = {"small": {"rows": 280_000}, "usual": {"rows": 28_000_000}}
-CASES = [Case("region_methylation", "fread and foverlaps", prepare, SIZES, aggregate, "regions")]
+def read(folder):
+    return lambda: ea.read_bedmethyl(folder / "sample.bed").fraction[:1000]
+
+
+SIZES = growing("rows", 280_000, 2_800_000)
+CASES = [
+    Case("`region_methylation`", "`fread`, `foverlaps`", prepare, SIZES, aggregate, "regions"),
+    Case("`read_bedmethyl`", "`fread`, sums by site", prepare, SIZES, read, "read_bedmethyl"),
+]

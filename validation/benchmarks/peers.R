@@ -1,20 +1,33 @@
 # The peers. Each function takes the input's folder and returns the job to time, which returns numbers.
-# Packages: BiasedUrn, car, data.table, e1071, glmnet, jsonlite, limma, maxstat, mgcv, pROC, quadprog and sandwich.
+# Packages: BiasedUrn, car, data.table, e1071, glmnet, jsonlite, limma, matrixStats, maxstat, mgcv, pROC, quadprog and
+# sandwich.
 arguments <- commandArgs(trailingOnly = TRUE)
-data.table::setDTthreads(0)
-share <- 1
-budget <- 5
+suppressMessages(library(data.table))
+setDTthreads(0)
+skipped <- 0
+since <- function(start) as.numeric(difftime(Sys.time(), start, units = "secs"))
 
-# A loop that would take minutes stops early, and its time is scaled by the share that it did.
+# A loop that would take minutes stops early, and is charged for the rest at the same rate.
 each <- function(items, job) {
-  start <- Sys.time()
-  done <- list()
-  for (item in items) {
-    done[[length(done) + 1]] <- job(item)
-    if (difftime(Sys.time(), start, units = "secs") > budget) break
+  start <- proc.time()[[3]]
+  done <- vector("list", length(items))
+  for (count in seq_along(items)) {
+    done[[count]] <- job(items[[count]])
+    if ((spent <- proc.time()[[3]] - start) > 3) break
   }
-  share <<- length(done) / length(items)
+  skipped <<- skipped + spent * (length(items) / count - 1)
   unlist(done, use.names = FALSE)
+}
+
+read_matrix <- function(path) as.matrix(fread(path), rownames = 1)
+
+# The job gets sites x samples, and the sample table.
+on_matrix <- function(job) function(folder) {
+  samples <- read.csv(file.path(folder, "samples.csv"))
+  path <- file.path(folder, "betas.bin")
+  betas <- t(matrix(readBin(path, "double", file.size(path) / 8), nrow(samples)))
+  rownames(betas) <- sprintf("cg%08d", seq_len(nrow(betas)) - 1)
+  function() job(betas, samples)
 }
 
 spline <- function(x) {
@@ -23,7 +36,7 @@ spline <- function(x) {
 }
 
 per_clock <- function(job, skip = 0) function(folder) {
-  d <- as.data.frame(data.table::fread(file.path(folder, "table.csv"), stringsAsFactors = TRUE))
+  d <- as.data.frame(fread(file.path(folder, "table.csv"), stringsAsFactors = TRUE))
   clocks <- grep("^clock", names(d), value = TRUE)
   others <- d[c(setdiff(names(d), clocks), "clock0")]
   function() each(clocks[(1 + skip):length(clocks)], function(clock) {
@@ -41,9 +54,11 @@ for (file in list.files("benchmarks/peers", full.names = TRUE)) source(file)
 
 job <- get(arguments[1])(arguments[2])
 times <- c()
-while (!length(times) || (sum(times[-1]) < 0.7 && min(times) < 3 && length(times) < 30)) {
+while (!length(times) || (sum(times[-1]) < 0.5 && min(times) < 3 && length(times) < 50)) {
+  skipped <- 0
   start <- Sys.time()
   answer <- job()
-  times <- c(times, as.numeric(difftime(Sys.time(), start, units = "secs")) / share)
+  times <- c(times, since(start) + skipped)
 }
-cat(jsonlite::toJSON(list(seconds = min(times), share = share, answer = as.numeric(answer)), auto_unbox = TRUE, digits = NA), "\n")
+found <- list(seconds = min(times), scaled = skipped > 0, answer = as.numeric(answer))
+cat(jsonlite::toJSON(found, auto_unbox = TRUE, digits = NA), "\n")

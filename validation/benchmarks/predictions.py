@@ -4,19 +4,15 @@ import numpy as np
 import pandas as pd
 
 import eaastats as ea
-from benchmarks import Case, command
+from benchmarks import Case, excess, growing
 
-SIZES = {
+SIZES = growing("rows", 500, 20_000, clocks=40) | {
     "small": {"rows": 500, "clocks": 4},
-    "usual": {"rows": 20_000, "clocks": 40},
-    "large": {"rows": 200_000, "clocks": 40},
     "awkward": {"rows": 3_000, "clocks": 150, "gaps": True, "ties": True},
 }
-STUDY_SIZES = {
-    "small": {"rows": 200, "clocks": 2},
-    "usual": {"rows": 2_000, "clocks": 10},
-    "large": {"rows": 20_000, "clocks": 10},
-}
+STUDY_SIZES = growing("rows", 200, 2_000, clocks=10)
+COHORT_SIZES = growing("rows", 2_000, 20_000, clocks=10, cohorts=200)
+COMPLETE_SIZES = {size: SIZES[size] for size in ("small", "usual", "tenfold")}
 
 
 def simulate(rows, clocks, cohorts=7, gaps=False, ties=False):
@@ -61,8 +57,15 @@ def values(result, column, measures, joint=False):
     return table[column][(table.level == "(all)") == joint] if "level" in table else table[column]
 
 
-def residuals(method):
-    return on_table(lambda data, clocks: ea.age_acceleration(data, clocks, method=method)[:50].fillna(0).T)
+def residuals(data, clocks):
+    return np.nan_to_num(ea.age_acceleration(data, clocks).to_numpy()[:50].T)
+
+
+def gcv_scores(data, clocks):
+    """GCV can have two minima, and mgcv may stop at the higher, so the scores are compared and not the fits."""
+    eaa = ea.age_acceleration(data, clocks, method="gam")
+    n = eaa.count().to_numpy()
+    return n * np.nansum(eaa.to_numpy() ** 2, axis=0) / (n - 1 - np.array(list(eaa.attrs["edf"].values()))) ** 2
 
 
 def bias(**options):
@@ -70,73 +73,70 @@ def bias(**options):
         result = ea.bias_test(data, clocks, groups="group", covariates="sex", **options)
         return values(result, "std_error", ["shift", "abs_error", "spread", "slope"])
 
-    return on_table(analyse)
+    return analyse
 
 
 def stability(data, clocks):
     return ea.reference_stability(data, clocks, cohort="cohort", n_resamples=999).table.statistic
 
 
-def read(reader):
-    return lambda folder: lambda: reader(folder / "table.csv").clock0.sum()
+def ancova(data, clocks):
+    table = ea.ancova(data, clocks, factor="group", fractions=["epi", "fib", "ic"]).table
+    return table.estimate[(table.measure == "partial_eta2") & (table.variable == "group")]
 
 
-def start(*words):
-    return lambda folder: lambda: command(*words)
+def ensemble(data, clocks):
+    return ea.clocks.Ensemble().fit(data[clocks], data.age).predict(data[clocks])[:1000]
+
+
+def case(name, peer_name, analyse, peer, sizes=SIZES, **agreement):
+    return Case(name, peer_name, prepare, sizes, on_table(analyse), peer, **agreement)
 
 
 CASES = [
-    Case(
-        "import eaastats",
-        "import pandas",
-        lambda folder: None,
-        {"usual": {}},
-        start("-c", "import eaastats"),
-        start("-c", "import pandas"),
-    ),
-    Case(
-        "eaastats --help",
-        "import pandas",
-        lambda folder: None,
-        {"usual": {}},
-        start("-m", "eaastats", "--help"),
-        start("-c", "import pandas"),
-    ),
-    Case("read_table", "data.table::fread", prepare, SIZES, read(ea.read_table), "read_table"),
-    Case("age_acceleration, residual", ".lm.fit", prepare, SIZES, residuals("residual"), "linear_residuals"),
-    # Past 2,000 distinct ages mgcv draws its knots at random, and GCV can have two minima.
-    Case("age_acceleration, gam", "mgcv::gam", prepare, SIZES, residuals("gam"), "gam_residuals", 1e-2),
-    Case(
-        "accuracy",
-        "bootstrap loop in R",
-        prepare,
-        SIZES,
-        on_table(lambda d, c: values(ea.accuracy(d, c), "estimate", ["rmse", "median_abs_error", "r"])),
+    case("`age_acceleration`, residual", "`.lm.fit`", residuals, "linear_residuals"),
+    # Past 2,000 distinct ages mgcv draws its knots at random.
+    case("`age_acceleration`, GAM", "mgcv", gcv_scores, "gcv_scores", tolerance=1e-4, difference=excess),
+    case(
+        "`accuracy`",
+        "a bootstrap loop",
+        lambda d, c: values(ea.accuracy(d, c), "estimate", ["rmse", "median_abs_error", "r"]),
         "accuracy",
     ),
-    Case(
-        "compare_clocks",
-        "t.test and bootstrap loop",
-        prepare,
-        SIZES,
-        on_table(lambda d, c: values(ea.compare_clocks(d, c, against="clock0"), "std_error", ["mean_abs_error"])),
+    case(
+        "`compare_clocks`",
+        "`t.test`, a bootstrap loop",
+        lambda d, c: values(ea.compare_clocks(d, c, against="clock0"), "std_error", ["mean_abs_error"]),
         "comparison",
     ),
-    Case("bias_test", "lm with sandwich", prepare, SIZES, bias(), "bias"),
-    Case(
-        "bias_test, with cohorts",
-        "lm with sandwich",
-        prepare,
-        {"awkward": {"rows": 20_000, "clocks": 40, "cohorts": 200}},
-        bias(cohort="cohort"),
-        "bias_with_cohorts",
+    case("`bias_test`", "`lm`, sandwich", bias(), "bias"),
+    case("`bias_test`, with cohorts", "`lm`, sandwich", bias(cohort="cohort"), "bias_with_cohorts", COHORT_SIZES),
+    case("`reference_stability`, 999 resamples", "a wild bootstrap in matrices", stability, "stability", STUDY_SIZES),
+    case("`ancova`", "`lm`, car, sandwich", ancova, "ancova"),
+    case(
+        "`associate`, numeric",
+        "`lm`, sandwich",
+        lambda d, c: values(ea.associate(d, c, variables="marker"), "std_error", ["slope"]),
+        "slopes",
     ),
-    Case(
-        "reference_stability, 999 resamples",
-        "matrix wild bootstrap in R",
-        prepare,
-        STUDY_SIZES,
-        on_table(stability),
-        "stability",
+    case(
+        "`associate`, binary", "`glm`", lambda d, c: ea.associate(d, c, variables="event").table.estimate, "odds_ratios"
     ),
+    case(
+        "`reliability`",
+        "a bootstrap loop",
+        lambda d, c: values(ea.reliability(d, c, subject="subject"), "estimate", ["icc"]),
+        "reliability",
+        COMPLETE_SIZES,
+    ),
+    case(
+        "`classification`",
+        "pROC",
+        lambda d, c: values(ea.classification(d, c, outcome="event"), "conf_low", ["auc"]),
+        "areas",
+        growing("rows", 500, 20_000, clocks=4),
+    ),
+    case("`Ensemble`", "`lm`", ensemble, "ensemble", COMPLETE_SIZES),
+    case("`obesity`", "`ifelse`", lambda d, _: ea.obesity(d.age)[:1000] == "obese", "obesity", COMPLETE_SIZES),
+    case("`find_clocks`", "none", lambda d, _: len(ea.find_clocks(d)), None),
 ]

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import optimize, special
 
 import eaastats as ea
-from benchmarks import Case
+from benchmarks import Case, growing
 
 
 def moments(p, eta, omega, size, initial, age):
@@ -104,7 +104,5 @@ def shortfall(ours, theirs):
     return max((theirs[0] - ours[0]) / abs(theirs[0]), 0)
 
 
-SIZES = {"small": {"sites": 100, "people": 200}, "usual": {"sites": 1_000, "people": 2_000}}
-CASES = [
-    Case("ProbAge", "scipy.optimize.minimize loop", prepare, SIZES, on_betas(ours), on_betas(loop), 1e-9, shortfall)
-]
+SIZES = growing("sites", 20, 100, people=2_000)
+CASES = [Case("`ProbAge`", "SciPy's optimiser", prepare, SIZES, on_betas(ours), on_betas(loop), 1e-9, shortfall)]

@@ -1,18 +1,14 @@
-"""Site tests and gene set enrichment."""
+"""Analyses of every site of a matrix, and of a clock's sites."""
 
 import numpy as np
 import pandas as pd
 
 import eaastats as ea
-from benchmarks import Case
-from benchmarks.cells import site_names
-from benchmarks.training import load
+from benchmarks import Case, growing, training
+from benchmarks.training import on_matrix
 
-SIZES = {
-    "small": {"sites": 2_000, "samples": 56},
-    "usual": {"sites": 200_000, "samples": 553},
-    "awkward": {"sites": 200_000, "samples": 553, "gaps": True},
-}
+SIZES = growing("sites", 2_000, 20_000, samples=553) | {"awkward": {"sites": 200_000, "samples": 553, "gaps": True}}
+CLOCK_SIZES = growing("samples", 56, 553, sites=9_426)
 
 
 def prepare(folder, sites, samples, gaps=False):
@@ -22,54 +18,56 @@ def prepare(folder, sites, samples, gaps=False):
     if gaps:
         values.ravel()[rng.integers(values.size, size=values.size // 100)] = np.nan
     values.tofile(folder / "betas.bin")
-    pd.DataFrame({"age": rng.uniform(20, 80, samples), "sex": rng.choice(["f", "m"], samples)}).to_csv(
-        folder / "samples.csv", index=False
-    )
+    table = pd.DataFrame({"age": rng.uniform(20, 80, samples), "sex": rng.choice(["f", "m"], samples)})
+    table.to_csv(folder / "samples.csv", index=False)
 
 
-def site_tests(folder):
-    betas, samples = load(folder)
-    return lambda: ea.methylation.site_tests(betas, samples, variable="age", covariates="sex").table.statistic[:1000]
+def site_tests(betas, samples):
+    return ea.methylation.site_tests(betas, samples, variable="age", covariates="sex").table.statistic[:1000]
 
 
-def prepare_sets(folder, sets):
-    rng, genes = np.random.default_rng(sets), np.array([f"G{number:05d}" for number in range(20_000)])
-    of_site = genes.repeat(np.ceil(rng.lognormal(2.4, 0.9, len(genes))).astype(int))
-    pd.DataFrame(
-        {"site": site_names(len(of_site)), "gene": of_site, "hit": (rng.random(len(of_site)) < 0.004).astype(int)}
-    ).to_csv(folder / "manifest.csv", index=False)
-    lines = (
-        "\t".join([f"set{number}", "simulated", *rng.choice(genes, int(10 * 50 ** rng.random()), replace=False)])
-        for number in range(sets)
-    )
-    (folder / "sets.gmt").write_text("\n".join(lines) + "\n")
+def purity_sites(betas, samples):
+    found = ea.methylation.purity_sites(betas[samples.ill == 1], betas[samples.ill == 0], count=20)
+    return np.sort(betas.columns.get_indexer(found.index))
 
 
-def enrichment(folder):
-    manifest = pd.read_csv(folder / "manifest.csv", index_col=0)
+def outliers(betas, _):
+    return ea.methylation.pca_outliers(betas).PC1.abs()
 
-    def job():
-        result = ea.methylation.gene_set_enrichment(
-            manifest.index[manifest.hit == 1],
-            folder / "sets.gmt",
-            manifest=manifest,
-            background=manifest.index,
-            method="gometh",
-        )
-        return result.table.set_index("set").p_value[[f"set{number}" for number in range(200)]]
 
-    return job
+def with_clock(analyse):
+    def load(folder):
+        clock = ea.clocks.LinearClock.read(folder / "clock.csv")
+        return on_matrix(lambda betas, samples: analyse(clock, betas, samples))(folder)
+
+    return load
+
+
+def attribution(clock, betas, samples):
+    table = ea.methylation.attribution(clock, betas, samples, group="ill", baseline=0).table
+    return table.set_index("site").std_error[clock.terms.sites]
+
+
+def age_signal(clock, betas, samples):
+    table = ea.methylation.age_signal(betas, samples, clock, tissue="ill", baseline=0).table
+    return table.std_error[table.measure == "slope"]
+
+
+def clock_case(name, peer_name, analyse, peer):
+    return Case(name, peer_name, training.prepare, CLOCK_SIZES, with_clock(analyse), peer)
 
 
 CASES = [
-    Case("site_tests", "limma lmFit, eBayes and p.adjust", prepare, SIZES, site_tests, "limma_tests"),
-    Case(
-        "gene_set_enrichment",
-        "GOmeth's steps, with BiasedUrn",
-        prepare_sets,
-        {"usual": {"sets": 10_000}},
-        enrichment,
-        "gene_sets",
-        1e-5,
+    Case("`site_tests`", "limma", prepare, SIZES, on_matrix(site_tests), "limma_tests"),
+    Case("`purity_sites`", "matrixStats", training.prepare, training.WIDE, on_matrix(purity_sites), "purity_sites"),
+    Case("`pca_outliers`", "`eigen` of `crossprod`", training.prepare, training.WIDE, on_matrix(outliers), "outliers"),
+    clock_case("`LinearClock`, 353 sites", "a matrix product", lambda clock, b, _: clock.predict(b), "linear_clock"),
+    clock_case(
+        "`contributions`",
+        "matrix arithmetic",
+        lambda clock, betas, _: ea.methylation.contributions(clock, betas).iloc[0],
+        "contributions",
     ),
+    clock_case("`attribution`", "`lm`, sandwich", attribution, "site_shifts"),
+    clock_case("`age_signal`", "`lm`, sandwich", age_signal, "age_signal"),
 ]

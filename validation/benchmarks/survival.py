@@ -3,21 +3,19 @@
 import numpy as np
 
 import eaastats as ea
-from benchmarks import Case
+from benchmarks import Case, growing
 from benchmarks.predictions import SIZES, on_table, prepare, values
+from benchmarks.timing import each
 
 OUTCOME = {"time": "time", "event": "event"}
-SCAN_SIZES = {
-    "small": {"rows": 70, "clocks": 1},
-    "usual": {"rows": 1_108, "clocks": 1},
-    "larger": {"rows": 2_532, "clocks": 1},
-    "large": {"rows": 11_080, "clocks": 1},
-    "awkward": {"rows": 1_500, "clocks": 1, "ties": True},
-}
+SCAN_SIZES = growing("rows", 70, 1_108, clocks=1) | {"awkward": {"rows": 1_500, "clocks": 1, "ties": True}}
 
 
-def cox(data, clocks):
-    return values(ea.cox(data, clocks, covariates="sex", **OUTCOME), "estimate", ["hazard_ratio"])
+def cox(**options):
+    def analyse(data, clocks):
+        return values(ea.cox(data, clocks, covariates="sex", **OUTCOME, **options), "estimate", ["hazard_ratio"])
+
+    return on_table(analyse)
 
 
 def scan(method):
@@ -43,30 +41,29 @@ def lifelines_loop(data, clocks):
         return max(logrank_test(time[low], time[~low], event[low], event[~low]).test_statistic for low in lows)
 
     columns = np.array([data.time, data.event, data.clock0 - data.age])
-    for rows in np.random.default_rng(0).integers(len(data), size=(100, 2 * len(data))):
-        best(*columns[:, rows])
+    each(np.random.default_rng(0).integers(len(data), size=(100, 2 * len(data))), lambda rows: best(*columns[:, rows]))
     return best(*columns)
 
 
 CASES = [
-    Case("cox", "coxph alone", prepare, SIZES, on_table(cox), "cox_alone"),
-    Case("cox, with its checks", "coxph, cox.zph and a spline fit", prepare, SIZES, on_table(cox), "cox_checked"),
+    Case("`cox`, the ratio alone", "`coxph`", prepare, SIZES, cox(measures="hazard_ratio"), "cox_alone"),
+    Case("`cox`", "`coxph`, `cox.zph`, a spline fit", prepare, SIZES, cox(), "cox_checked"),
     Case(
-        "kaplan_meier",
-        "survfit and survdiff",
+        "`kaplan_meier`",
+        "`survfit`, `survdiff`",
         prepare,
         SIZES,
         on_table(lambda d, c: ea.kaplan_meier(d, group="group", **OUTCOME).table.statistic.iloc[-1]),
         "curves",
     ),
-    Case("cutoff_scan, maxstat", "maxstat condMC", prepare, SCAN_SIZES, scan("maxstat"), "maxstat_statistic"),
-    Case("cutoff_scan, logrank", "maxstat condMC", prepare, SCAN_SIZES, scan("logrank"), "maxstat_events"),
-    Case("cutoff_scan, adjusted", "maxstat condMC", prepare, SCAN_SIZES, scan("adjusted"), "maxstat_events"),
+    Case("`cutoff_scan`, maxstat", "maxstat", prepare, SCAN_SIZES, scan("maxstat"), "maxstat_statistic"),
+    Case("`cutoff_scan`, logrank", "maxstat", prepare, SCAN_SIZES, scan("logrank"), "maxstat_events"),
+    Case("`cutoff_scan`, adjusted", "maxstat", prepare, SCAN_SIZES, scan("adjusted"), "maxstat_events"),
     Case(
-        "cutoff_scan, the paper's rule",
-        "lifelines loop",
+        "`cutoff_scan`, the paper's rule",
+        "lifelines",
         prepare,
-        {"usual": SCAN_SIZES["small"]},
+        growing("rows", 30, 70, clocks=1),
         on_table(paper_rule),
         on_table(lifelines_loop),
     ),

@@ -4,11 +4,12 @@ from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 import eaastats
+from eaastats.cli.output import write_supplement
 from eaastats.cli.parsing import (
+    Formats,
     IdColumn,
     LooseIds,
     Output,
@@ -36,7 +37,6 @@ EXAMPLE: dict[str, Any] = {
     "event": "died",
 }
 LISTS = ("clocks", "groups", "covariates", "categorical", "fractions", "variables")
-REPORT = "report.html"
 READING = ("on", "samples_on", "loose", "sheet", "example")
 
 
@@ -82,7 +82,7 @@ def audit(
     acceleration: Annotated[str | None, Option(help="residual (default), difference or gam.")] = None,
     procedure: Annotated[str | None, Option(help="default, or paper for the breast paper's tests.")] = None,
     sensitivity: Annotated[bool | None, Option(help="The sensitivity grid. [default: on]")] = None,
-    formats: Annotated[list[str] | None, Option(help="Some of html, xlsx, csv, docx, latex, figures.")] = None,
+    formats: Formats = None,
     confidence_level: Annotated[float | None, Option(help="[default: 0.95]")] = None,
     n_resamples: Annotated[int | None, Option(help="Resamples for p-values. [default: 9999]")] = None,
     n_bootstrap: Annotated[int | None, Option(help="Resamples for intervals. [default: 200]")] = None,
@@ -113,8 +113,7 @@ def audit(
     )
     supplement.about[0] = f"{source}: {supplement.about[0]}"
     supplement.settings.files, supplement.settings.reading = paths, reading
-    supplement.save(output, split_names(formats, ()))
-    typer.echo(f"{supplement}\nWrote {output}{'.' if formats else f'; start with {output / REPORT}.'}")
+    write_supplement(supplement, output, formats)
 
 
 def _parse(key: str, value: Any, known: Any) -> Any:

@@ -7,10 +7,12 @@ import typer
 from typer import Option
 
 import eaastats
+from eaastats.cli.output import write_supplement, write_table
 from eaastats.cli.parsing import (
     Betas,
     ClockFile,
     Fill,
+    Formats,
     Intercept,
     Output,
     Samples,
@@ -21,7 +23,6 @@ from eaastats.cli.parsing import (
     grouped,
     pairs,
     split_names,
-    write_table,
 )
 from eaastats.core.errors import InputError
 
@@ -49,6 +50,7 @@ def train(
     impute: Annotated[str, Option(help="mean or knn.")] = "mean",
     transform: Transform = None,
     scale: Scale = "beta",
+    formats: Formats = None,
     seed: int = 0,
 ) -> None:
     """Train a clock, and write it with its out-of-fold predictions and their audit."""
@@ -85,8 +87,8 @@ def train(
         weights=weights,
         rng=seed,
     )
-    supplement.save(output)
-    typer.echo(f"{supplement}\nWrote {output / 'clock.json'}; the audit is {output / 'report.html'}.")
+    write_supplement(supplement, output, formats)
+    typer.echo(f"The clock is {output / 'clock.json'}.")
 
 
 def predict(

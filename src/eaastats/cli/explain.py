@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import eaastats
 from eaastats.cli.clocks import read_clock
+from eaastats.cli.output import write_supplement
 from eaastats.cli.parsing import (
     Betas,
     ClockFile,
     Fill,
+    Formats,
     Intercept,
     Output,
     Samples,
@@ -52,6 +52,7 @@ def explain(
     transform: Transform = None,
     fill: Fill = None,
     scale: Scale = "beta",
+    formats: Formats = None,
 ) -> None:
     """Show which sites make a clock, and its bias, and what they belong to."""
     from eaastats.io.annotation import site_genes
@@ -100,5 +101,4 @@ def explain(
                 )
             )
     supplement.settings.files = {"inputs": [clock, betas, samples]}
-    supplement.save(output)
-    typer.echo(f"{supplement}\nWrote {output}; start with {output / 'report.html'}.")
+    write_supplement(supplement, output, formats)

@@ -7,7 +7,8 @@ import typer
 from typer import Argument, Option
 
 import eaastats
-from eaastats.cli.parsing import Betas, Output, Scale, pairs, split_pairs, write_table
+from eaastats.cli.output import write_table
+from eaastats.cli.parsing import Betas, Output, Scale, pairs, split_pairs
 
 
 def deconvolve(

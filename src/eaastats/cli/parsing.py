@@ -1,10 +1,9 @@
 """Options that several commands share, and how their text is read."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from eaastats.core.errors import InputError
@@ -25,23 +24,26 @@ SamplesIdColumn = Annotated[str | None, Option("--samples-id", help="The sample 
 LooseIds = Annotated[bool, Option("--loose-ids", help="Ignore punctuation, R's leading X and leading zeros in ids.")]
 Sheet = Annotated[str | None, Option(help="The workbook's sheet, if several hold tables.")]
 
-Betas = Annotated[Path, typer.Argument(help="The methylation matrix, either way round.", metavar="BETAS")]
-Output = Annotated[Path, typer.Option("--output", "-o", help="Where to write.")]
-Scale = Annotated[str, typer.Option(help="What the matrix holds: beta, m, percent or centred.")]
+Betas = Annotated[Path, Argument(help="The methylation matrix, either way round.", metavar="BETAS")]
+Output = Annotated[Path, Option("--output", "-o", help="Where to write.")]
+Formats = Annotated[list[str] | None, Option(help="Some of html, xlsx, csv, docx, latex, figures. [default: all]")]
+Scale = Annotated[str, Option(help="What the matrix holds: beta, m, percent or centred.")]
 
 
 def column(text: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, metavar="COLUMN", show_default=False)
+    return Option(*names, help=text, metavar="COLUMN", show_default=False)
 
 
 def columns(text: str) -> Any:
-    return typer.Option(
-        help=f"{text} Separate with commas, or repeat the option.", metavar="COLUMNS", show_default=False
-    )
+    return Option(help=f"{text} Separate with commas, or repeat the option.", metavar="COLUMNS", show_default=False)
+
+
+def file(text: str) -> Any:
+    return Option(help=text, metavar="FILE", show_default=False)
 
 
 def pairs(text: str, metavar: str = "COLUMN=LEVEL") -> Any:
-    return typer.Option(help=text, metavar=metavar, show_default=False)
+    return Option(help=text, metavar=metavar, show_default=False)
 
 
 def split_names(values: list[str] | None, known: Collection[object]) -> list[str]:
@@ -66,16 +68,3 @@ def grouped(values: list[str] | None, option: str) -> dict[str, Any]:
     for name, level in split_pairs(values, option):
         chosen.setdefault(name, []).append(level)
     return chosen
-
-
-def write_table(frame: Any, output: Path, inputs: Iterable[Path]) -> None:
-    """A CSV with the index as its first column."""
-    from eaastats.io.writing import csv_bytes, write_whole
-
-    if output.exists() and any(output.samefile(path) for path in inputs):
-        raise InputError(f"{output} is one of the inputs; choose another name with -o.")
-    write_whole(output, csv_bytes(frame.drop(columns=frame.index.name, errors="ignore").reset_index()))
-
-
-def file(text: str) -> Any:
-    return Option(help=text, metavar="FILE", show_default=False)

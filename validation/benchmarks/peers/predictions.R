@@ -1,8 +1,6 @@
-read_table <- function(folder) function() sum(data.table::fread(file.path(folder, "table.csv"))$clock0, na.rm = TRUE)
-
 linear_residuals <- per_clock(function(d) first_rows(d, .lm.fit(cbind(1, d$age), d$y)$residuals))
 
-gam_residuals <- per_clock(function(d) first_rows(d, resid(mgcv::gam(y ~ s(age, k = 4), data = d))))
+gcv_scores <- per_clock(function(d) mgcv::gam(y ~ s(age, k = 4), data = d)$gcv.ubre)
 
 error_measures <- function(y, age) {
   e <- y - age
@@ -66,3 +64,46 @@ stability <- per_clock(function(d) {
   }
   c(test(base, cbind(levels, levels * d$age)), test(base, levels), test(cbind(base, levels), levels * d$age))
 })
+
+ancova <- per_clock(function(d) {
+  d$s <- spline(d$age)
+  d$eaa <- .lm.fit(cbind(1, d$age), d$y)$residuals
+  sandwich::vcovHC(lm(eaa ~ group + s, d), "HC2")
+  fit <- lm(eaa ~ group + cbind(fib, ic) + s, d)
+  sandwich::vcovHC(fit, "HC2")
+  squares <- car::Anova(fit)$Sum
+  squares[1] / (squares[1] + squares[4])
+})
+slopes <- per_clock(function(d) sqrt(sandwich::vcovHC(lm(y ~ marker + spline(age), d), "HC2")[2, 2]))
+odds_ratios <- per_clock(function(d) exp(5 * coef(glm(event ~ y + spline(age), binomial, d))[2]))
+reliability <- per_clock(function(d) {
+  icc <- function(y) {
+    means <- rowsum(y, d$subject) / 2
+    f <- 2 * var(means) / (sum((y - means[d$subject + 1])^2) / length(means))
+    (f - 1) / (f + 1)
+  }
+  icc(.lm.fit(cbind(1, d$age), d$y)$residuals)
+  gaps <- abs(diff(d$y)[c(TRUE, FALSE)])
+  replicate(200, median(sample(gaps, replace = TRUE)))
+  icc(d$y)
+})
+
+areas <- function(folder) {
+  d <- fread(file.path(folder, "table.csv"))
+  function() {
+    curves <- lapply(grep("^clock", names(d), value = TRUE), function(clock) pROC::roc(d$event, d[[clock]], direction = "<", quiet = TRUE))
+    combn(curves, 2, function(pair) pROC::roc.test(pair[[1]], pair[[2]])$p.value)
+    sapply(curves, function(curve) pROC::ci.auc(curve)[1])
+  }
+}
+
+ensemble <- function(folder) {
+  d <- fread(file.path(folder, "table.csv"))
+  model <- reformulate(grep("^clock", names(d), value = TRUE), "age")
+  function() head(predict(lm(model, d), d), 1000)
+}
+
+obesity <- function(folder) {
+  bmi <- fread(file.path(folder, "table.csv"))$age
+  function() head(ifelse(bmi >= 30, "obese", "not obese"), 1000) == "obese"
+}

@@ -1,29 +1,44 @@
-limma_tests <- function(folder) {
-  samples <- read.csv(file.path(folder, "samples.csv"))
-  path <- file.path(folder, "betas.bin")
-  y <- t(matrix(readBin(path, "double", file.size(path) / 8), nrow(samples)))
-  function() {
-    fit <- limma::eBayes(limma::lmFit(y, model.matrix(~ age + sex, samples)))
-    p.adjust(fit$p.value[, 2], "BH")
-    fit$t[1:1000, 2]
-  }
-}
+limma_tests <- on_matrix(function(betas, samples) {
+  fit <- limma::eBayes(limma::lmFit(betas, model.matrix(~ age + sex, samples)))
+  p.adjust(fit$p.value[, 2], "BH")
+  fit$t[1:1000, 2]
+})
 
-gene_sets <- function(folder) {
-  manifest <- data.table::fread(file.path(folder, "manifest.csv"))
-  function() {
-    genes <- manifest[, list(size = .N, hit = max(hit)), keyby = gene]
-    by_size <- order(genes$size)
-    chance <- limma::tricubeMovingAverage(genes$hit[by_size])[order(by_size)]
-    sets <- lapply(strsplit(readLines(file.path(folder, "sets.gmt")), "\t"), function(line) line[-(1:2)])
-    members <- split(data.table::chmatch(unlist(sets), genes$gene), rep(seq_along(sets), lengths(sets)))
-    total <- sum(chance)
-    p <- vapply(members, function(own) {
-      odds <- mean(chance[own]) / ((total - sum(chance[own])) / (nrow(genes) - length(own)))
-      arguments <- list(sum(genes$hit[own]), length(own), nrow(genes) - length(own), sum(genes$hit), odds)
-      do.call(BiasedUrn::pWNCHypergeo, c(arguments, lower.tail = FALSE)) + do.call(BiasedUrn::dWNCHypergeo, arguments)
-    }, 0)
-    p.adjust(p, "BH")
-    p[1:200]
-  }
+purity_sites <- on_matrix(function(betas, samples) {
+  tumour <- samples$ill == 1
+  varying <- which(matrixStats::rowVars(betas, cols = which(tumour)) >= 0.005)
+  ranks <- matrixStats::rowRanks(betas, rows = varying, ties.method = "average")
+  z <- (drop(ranks %*% tumour) - sum(tumour) * (ncol(betas) + 1) / 2) / matrixStats::rowSds(ranks)
+  sort(varying[order(-abs(z))[1:20]]) - 1
+})
+
+outliers <- on_matrix(function(betas, samples) {
+  with(eigen(crossprod(betas - rowMeans(betas)), symmetric = TRUE), abs(vectors[, 1]) * sqrt(values[1]))
+})
+
+with_clock <- function(job) function(folder) {
+  weights <- read_matrix(file.path(folder, "clock.csv"))[, 1]
+  on_matrix(function(betas, samples) job(betas, samples, weights))(folder)
 }
+predictions <- function(betas, samples, weights) weights %*% betas[names(weights), ]
+shifts <- function(betas, samples, weights) {
+  ages <- spline(samples$age)
+  parts <- t(weights * betas[names(weights), ])
+  each(seq_along(weights), function(site) sqrt(sandwich::vcovHC(lm(parts[, site] ~ samples$ill + ages), "HC2")[2, 2]))
+}
+linear_clock <- with_clock(predictions)
+site_shifts <- with_clock(shifts)
+contributions <- with_clock(function(betas, samples, weights) {
+  parts <- weights * betas[names(weights), ]
+  (parts - rowMeans(parts))[, 1]
+})
+age_signal <- with_clock(function(betas, samples, weights) {
+  ages <- spline(samples$age)
+  ill <- samples$ill
+  values <- t(betas[names(weights), ])
+  lapply(0:1, function(level) cor(values[ill == level, ], samples$age[ill == level]))
+  each(seq_along(weights), function(site) {
+    sandwich::vcovHC(lm(values[, site] ~ ill + ages), "HC2")
+    sqrt(sandwich::vcovHC(lm(values[, site] ~ I(ill * samples$age) + ill + ages), "HC2")[2, 2])
+  })
+})

@@ -16,7 +16,7 @@ cox_checked <- per_clock(function(d) {
 })
 
 curves <- function(folder) {
-  d <- data.table::fread(file.path(folder, "table.csv"))
+  d <- fread(file.path(folder, "table.csv"))
   function() {
     quantile(survfit(Surv(time, event) ~ group, d, conf.type = "log-log"), 0.5)
     survdiff(Surv(time, event) ~ group, d)$chisq
