@@ -16,10 +16,10 @@ from .core.errors import DataWarning as DataWarning
 from .core.errors import InputError as InputError
 from .core.kinds import find_clocks as find_clocks
 from .core.result import Result as Result
-from .io.annotation import read_gene_sets as read_gene_sets
-from .io.annotation import read_manifest as read_manifest
 from .io.bed import read_regions as read_regions
 from .io.bedmethyl import read_bedmethyl as read_bedmethyl
+from .io.genes import read_gene_sets as read_gene_sets
+from .io.manifests import read_manifest as read_manifest
 from .io.matrices import read_methylation as read_methylation
 from .io.predictions import read_predictions as read_predictions
 from .io.samples import join_samples as join_samples

@@ -115,7 +115,7 @@ def test_simulated_purity_is_recovered_from_learned_sites():
 
 
 def test_column_statistics_with_ties_and_gaps_equal_scipy():
-    from eaastats.numerics.columnwise import rank_correlations, rank_sum_test
+    from eaastats.numerics.ranks import rank_correlations, rank_sum_test
 
     x, y = BETAS.T.round(1).to_numpy(), REFERENCE.A.round(1).to_numpy()
     close(rank_sum_test(x, y > 0.5), list(stats.mannwhitneyu(x[y > 0.5], x[y <= 0.5], nan_policy="omit")))

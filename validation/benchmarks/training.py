@@ -75,7 +75,7 @@ CASES = [
         lambda c: c.StackedClock(screen=c.Screen("spearman", top=300)),
         "age",
         "stacked_net",
-        WIDE,
+        growing("sites", 400, 2_000, samples=300),
     ),
     screened("`Screen`, Spearman", "matrixStats, `cor`", lambda c: c.Screen("spearman", top=KEPT), "spearman_screen"),
     screened("`Prune`", "`tcrossprod`", lambda c: c.Prune(0.3), "prune"),

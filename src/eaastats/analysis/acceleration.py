@@ -14,7 +14,8 @@ from eaastats.core.errors import InputError, listed, warn
 from eaastats.core.kinds import Kinds, kind_by_name
 from eaastats.core.levels import Selection, selected_rows
 from eaastats.core.options import Column, Columns, Seed, as_list, as_seed, check_choice, check_count, refuse_unused
-from eaastats.core.study import Part, Study
+from eaastats.core.part import Part
+from eaastats.core.study import Study
 from eaastats.numerics import Array
 from eaastats.numerics.resampling import assign_folds
 

@@ -12,8 +12,9 @@ from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels
 from eaastats.core.methods import describe_weights
 from eaastats.core.options import Column, Columns, Seed, as_seed, check_resampling
+from eaastats.core.part import Part
 from eaastats.core.result import Result
-from eaastats.core.study import Part, Study
+from eaastats.core.study import Study
 from eaastats.numerics import Array
 from eaastats.numerics.error_measures import MEASURES, ErrorMeasures
 from eaastats.numerics.resampling import bootstrap_weights, percentile_interval
@@ -84,17 +85,13 @@ def accuracy(
     return rows.result("accuracy", "Accuracy", methods.strip(), confidence_level, baselines=naive)
 
 
-def unit_weights(part: Part) -> Array:
-    return (np.ones(len(part.rows)) if part.weights is None else part.weights)[None]
-
-
 def _ages(part: Part) -> list[Column]:
     return [name for name in part.clocks if part.study.kinds[name] == "age"]
 
 
 def _add_measures(rows: Estimates, part: Part, y: Array, confidence_level: float, n_bootstrap: int, seed: int) -> None:
     measures = [ErrorMeasures(predicted, part.age) for predicted in y]
-    fields = {"estimate": np.vstack([measure(unit_weights(part)) for measure in measures])}
+    fields = {"estimate": np.vstack([measure(part.weights_or_ones[None]) for measure in measures])}
     several = len(part.rows) > 1 and (part.clusters is None or part.clusters.max() > 0)
     if n_bootstrap > 1 and several:
         resamples = bootstrap_weights(len(part.rows), part.clusters, part.weights, n_bootstrap, seed)
@@ -109,7 +106,7 @@ def _add_measures(rows: Estimates, part: Part, y: Array, confidence_level: float
 
 
 def _add_details(rows: Estimates, part: Part, cohorts: Levels | None) -> None:
-    y, weights = part.read(), unit_weights(part)
+    y, weights = part.read(), part.weights_or_ones[None]
     error, summary = y - part.age, _summary(y, part.age, weights, ("mean_error", "sd_error"))
     spread = {"mean": summary["mean_error"], "sd": summary["sd_error"], "min": error.min(1), "max": error.max(1)}
     rows.add(part, "acceleration", n=len(part.rows), **spread)
@@ -136,8 +133,8 @@ def _summary(y: Array, age: Array, weights: Array, names: tuple[str, ...]) -> di
 
 
 def _baselines(part: Part, seed: int) -> list[dict[str, object]]:
-    order = np.lexsort([unit_weights(part)[0], part.age])
-    age, weights = part.age[order], unit_weights(part)[:, order]
+    order = np.lexsort([part.weights_or_ones, part.age])
+    age, weights = part.age[order], part.weights_or_ones[None, order]
     predictors = {
         "naive": np.full(len(age), np.average(age, weights=weights[0])),
         "random": np.random.default_rng(seed).uniform(age[0], age[-1], len(age)),

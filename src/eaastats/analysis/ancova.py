@@ -19,8 +19,9 @@ from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels, Variable
 from eaastats.core.methods import describe_adjustment, describe_errors, describe_families
 from eaastats.core.options import Column, Columns, check_choice, check_resampling, refuse_unused
+from eaastats.core.part import Part
 from eaastats.core.result import Result
-from eaastats.core.study import Part, Study
+from eaastats.core.study import Study
 from eaastats.core.table import JOINT
 from eaastats.numerics import Array
 

@@ -18,8 +18,9 @@ from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels, as_levels, covariate, positive_class
 from eaastats.core.methods import describe_adjustment, describe_errors, describe_families
 from eaastats.core.options import Column, Columns, as_list, check_between, check_choice, check_resampling, refuse_unused
+from eaastats.core.part import Part
 from eaastats.core.result import Result
-from eaastats.core.study import Part, Study
+from eaastats.core.study import Study
 from eaastats.numerics import Array
 from eaastats.numerics.columnwise import correlation_p, correlations
 from eaastats.numerics.linear import LinearModel

@@ -27,8 +27,9 @@ from eaastats.core.options import (
     chosen_measures,
     refuse_unused,
 )
+from eaastats.core.part import Part
 from eaastats.core.result import Result
-from eaastats.core.study import Part, Study
+from eaastats.core.study import Study
 from eaastats.core.table import JOINT
 from eaastats.numerics import Array
 

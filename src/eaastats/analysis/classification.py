@@ -15,8 +15,9 @@ from eaastats.core.fields import Fields, t_fields
 from eaastats.core.levels import binary, positive_class
 from eaastats.core.methods import describe_families
 from eaastats.core.options import Column, Columns, as_list, check_resampling
+from eaastats.core.part import Part
 from eaastats.core.result import Result
-from eaastats.core.study import Part, Study
+from eaastats.core.study import Study
 from eaastats.numerics import Array
 from eaastats.numerics.logistic import fit_logistic
 from eaastats.numerics.roc import placement_variance, placements, roc_curve

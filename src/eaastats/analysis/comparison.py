@@ -6,7 +6,6 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from eaastats.analysis.accuracy import unit_weights
 from eaastats.analysis.fit import SMALLEST_LEVEL, RobustFit
 from eaastats.analysis.ranks import mann_whitney
 from eaastats.core.design import Design
@@ -16,8 +15,9 @@ from eaastats.core.fields import Fields, rescaled, t_fields, withheld
 from eaastats.core.kinds import Kinds
 from eaastats.core.methods import describe_errors, describe_families
 from eaastats.core.options import Column, Columns, Seed, as_list, as_seed, check_choice, check_resampling, refuse_unused
+from eaastats.core.part import Part
 from eaastats.core.result import Result
-from eaastats.core.study import Part, Study
+from eaastats.core.study import Study
 from eaastats.numerics import Array
 from eaastats.numerics.error_measures import Median
 from eaastats.numerics.resampling import bootstrap_weights
@@ -139,7 +139,10 @@ class _Medians:
                 len(part.rows), ordered.clusters, ordered.weights, self.n_bootstrap, self.seed
             )
             draws = np.hstack(
-                [[median(weights) for median in medians] for weights in chain([unit_weights(ordered)], resamples)]
+                [
+                    [median(weights) for median in medians]
+                    for weights in chain([ordered.weights_or_ones[None]], resamples)
+                ]
             )
             self._known |= {(name, key): row for name, row in zip(new, draws, strict=True)}
         return np.stack([self._known[name, key] for name in part.clocks])

@@ -4,7 +4,7 @@ import numpy as np
 
 from eaastats.analysis.smoother import Smoother
 from eaastats.core.kinds import scale_problem
-from eaastats.core.study import Part
+from eaastats.core.part import Part
 from eaastats.numerics import Array
 from eaastats.numerics.gam import BASIS_DIMENSION
 from eaastats.numerics.linear import line_residuals

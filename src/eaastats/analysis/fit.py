@@ -11,7 +11,7 @@ from eaastats.core.errors import listed
 from eaastats.core.estimates import NO_RESIDUAL_DF
 from eaastats.core.fields import Fields, t_fields, withheld
 from eaastats.core.levels import Levels
-from eaastats.core.study import Part
+from eaastats.core.part import Part
 from eaastats.core.table import JOINT
 from eaastats.numerics import Array
 from eaastats.numerics.linear import LinearModel

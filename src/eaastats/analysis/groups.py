@@ -11,7 +11,8 @@ from eaastats.core.estimates import Estimates
 from eaastats.core.fields import Fields
 from eaastats.core.levels import Levels
 from eaastats.core.options import MOST_GROUP_LEVELS, Column, Columns
-from eaastats.core.study import Part, Study
+from eaastats.core.part import Part
+from eaastats.core.study import Study
 from eaastats.core.table import JOINT
 
 UNADJUSTED = "Predicted minus chronological age in each group, and the unadjusted shift (scores are as given)"
@@ -77,7 +78,7 @@ def read_groupings(study: Study, columns: Columns, baseline: Mapping[Column, obj
 def describe_levels(rows: Estimates, part: Part, detail: str, grouping: Grouping) -> None:
     """Each level's size, age and unadjusted difference from age."""
     (levels, baseline), y = grouping.in_part(part), part.differences()
-    weights = np.ones(len(part.rows)) if part.weights is None else part.weights
+    weights = part.weights_or_ones
     shares = levels.indicators() * (weights / np.bincount(levels.codes, weights)[levels.codes])[:, None]
     means, ages, sizes = y @ shares, part.age @ shares, levels.sizes
     variances = (

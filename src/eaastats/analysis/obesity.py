@@ -18,5 +18,5 @@ def obesity(bmi: pd.Series | ArrayLike) -> pd.Series:
     column = bmi if isinstance(bmi, pd.Series) else pd.Series(bmi, name="bmi")
     values = as_numbers(column)
     refuse(column, (values < 5) | (values > 250), "which is not a BMI in kg/m²; if it is missing, leave the cell empty")
-    labels = pd.Series(np.where(values >= 30, "obese", "not obese"), index=column.index, name="obesity")
-    return labels.mask(np.isnan(values))
+    labels = pd.Series(["not obese", "obese"]).array.take(np.where(np.isnan(values), -1, values >= 30), allow_fill=True)
+    return pd.Series(labels, index=column.index, name="obesity")

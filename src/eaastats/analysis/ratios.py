@@ -3,7 +3,8 @@
 import numpy as np
 
 from eaastats.core.fields import Fields, ratio_fields
-from eaastats.core.study import Part, Study
+from eaastats.core.part import Part
+from eaastats.core.study import Study
 from eaastats.numerics import Array
 
 FEWEST_CLUSTERS = 30

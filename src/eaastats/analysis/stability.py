@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from eaastats.analysis.accuracy import unit_weights
 from eaastats.analysis.eaa import not_in_years
 from eaastats.analysis.fit import CONFOUNDED, EXACT_FIT, HIDDEN_VARIANCE, LEAST_VISIBLE_SHARE, RobustFit, left_out_note
 from eaastats.core.design import Design
@@ -18,9 +17,10 @@ from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels, Selection, selected_rows
 from eaastats.core.methods import describe_adjustment, describe_families, describe_weights
 from eaastats.core.options import Column, Columns, Seed, as_list, as_seed, check_choice, check_resampling, refuse_unused
+from eaastats.core.part import Part
 from eaastats.core.progress import progress
 from eaastats.core.result import Result
-from eaastats.core.study import Part, Study
+from eaastats.core.study import Study
 from eaastats.core.table import JOINT
 from eaastats.numerics import Array
 from eaastats.numerics.error_measures import Median
@@ -189,7 +189,7 @@ def _reverse_tests(age: Array, predicted: Array, cohorts: Levels) -> Iterator[Fi
 
 def _add_details(rows: Estimates, part: Part, y: Array, cohorts: Levels) -> None:
     members = [np.flatnonzero(cohorts.codes == code) for code in range(len(cohorts.names))]
-    weights, lines = unit_weights(part)[0], np.full((len(members), len(y), 2), np.nan)
+    weights, lines = part.weights_or_ones, np.full((len(members), len(y), 2), np.nan)
     quartiles = np.unique(np.quantile(part.study.age[part.eligible], [0.25, 0.5, 0.75]))
     for name, inside, line in zip(cohorts.names, members, lines, strict=True):
         age = part.age[inside]

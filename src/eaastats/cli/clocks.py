@@ -105,29 +105,27 @@ def predict(
 ) -> None:
     """Apply a clock to a matrix, and write its predictions."""
     model = read_clock(clock, intercept, transform, fill)
-    matrix = eaastats.read_methylation(betas, model.terms.sites if len(model.terms.sites) else None, scale=scale)
-    if model.features and samples is None:
-        raise InputError(f"The clock also needs {', '.join(map(str, model.features))}; give them with --samples.")
+    sites, features = model.terms.sites, model.terms.features
+    if features and samples is None:
+        raise InputError(f"The clock also needs {', '.join(map(str, features))}; give them with --samples.")
+    matrix = eaastats.read_methylation(betas, sites if len(sites) else None, scale=scale)
     known = matrix[[]] if samples is None else eaastats.join_samples(matrix[[]], eaastats.read_table(samples))
-    found = model.predict_table(matrix.join(known[[name for name in known if name in model.features]]))
+    found = model.predict_table(matrix.join(known[[name for name in known if name in features]]))
     found = found.assign(fill=fill or "training") if found.filled_share.any() else found
-    write_table(
-        found.join(known.rename(columns={name: f"{name} (samples)" for name in found})),
-        output,
-        filter(None, [clock, betas, samples]),
-    )
+    known = known.rename(columns={name: f"{name} (samples)" for name in found})
+    write_table(found.join(known), output, filter(None, [clock, betas, samples]))
     typer.echo(
-        f"{len(found):,} samples, {len(model.terms.sites):,} sites, intercept {model.intercept:g}, transform "
-        f"{model.age_transform or 'none'}. At most {found.filled_share.max():.1%} of a sample's sites were "
-        f"filled.\nWrote {output}."
+        f"{len(found):,} samples, {len(sites):,} sites, intercept {model.intercept:g}, transform {model.transform}. "
+        f"At most {found.filled_share.max():.1%} of a sample's sites were filled.\nWrote {output}."
     )
 
 
 def read_clock(path: Path, intercept: float | None, transform: str | None, fill: Any) -> Any:
+    from eaastats.clocks.files import read_formula
     from eaastats.io.sites import site_table
 
     if fill is not None and Path(fill).is_file():
         fill = site_table(fill).select_dtypes("number").mean(axis=1)
     elif fill is not None and fill.replace(".", "", 1).isdigit():
         fill = float(fill)
-    return eaastats.clocks.LinearClock.read(path, intercept=intercept, transform=transform, fill=fill)
+    return read_formula(path, intercept, transform, fill)

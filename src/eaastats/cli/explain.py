@@ -55,8 +55,8 @@ def explain(
     formats: Formats = None,
 ) -> None:
     """Show which sites make a clock, and its bias, and what they belong to."""
-    from eaastats.io.annotation import site_genes
-    from eaastats.methylation.enrichment import site_lists
+    from eaastats.io.manifests import site_genes
+    from eaastats.methylation.site_lists import site_lists
     from eaastats.report.explanation import clock_supplement
 
     if manifest is None and (gene_sets or regions or expression):
@@ -93,7 +93,7 @@ def explain(
             supplement.add(sites.region_enrichment(model, grouped(regions, "--regions"), **annotation))
         if expression is not None:
             lists, universe = site_lists(model, annotation["background"])
-            own, others = (site_genes(annotation["manifest"], listed) for listed in (lists["all"], universe))
+            own, others = (site_genes(annotation["manifest"], listed).genes for listed in (lists["all"], universe))
             features = None if gene_features is None else eaastats.read_table(gene_features)
             supplement.add(
                 sites.cell_type_enrichment(

@@ -5,10 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 
-from eaastats.core.columns import as_numbers, fold, refuse
+from eaastats.core.columns import as_numbers, refuse
 from eaastats.core.errors import InputError, listed
-from eaastats.core.levels import spelling
-from eaastats.core.matrices import looks_like_site, site_ids
+from eaastats.core.matrices import site_ids
+from eaastats.core.text import fold, spelling
+from eaastats.io.sites import site_column
 
 WEIGHT = re.compile(r"coef|weight|^beta$|^estimate$|^effect$|^value$|^s[01]$", re.IGNORECASE)
 INTERCEPT = re.compile(r"\W*(intercept|const(ant)?)\W*", re.IGNORECASE)
@@ -19,10 +20,7 @@ PREFERRED = "coefficienttraining"
 def parse_coefficients(table: pd.DataFrame, column: str | None) -> tuple[pd.DataFrame, float | None, str | None]:
     """The terms with their coefficients, then the intercept and the transform where the file has them."""
     names = {fold(name): name for name in table}
-    texts = [name for name, values in table.items() if not pd.api.types.is_numeric_dtype(values)]
-    if not texts:
-        raise InputError("There is no column of site ids.")
-    ids = table[max(texts, key=lambda name: sum(map(looks_like_site, table[name].head(50))))]
+    ids = table[site_column(table)]
     weights = table[_weight_column(table, ids.name, column)]
     coefficients = as_numbers(weights)
     # In a file of several clocks an empty cell means that the site is not in this one.

@@ -51,7 +51,4 @@ class Ensemble(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Array:
         X = prediction_inputs(self, X)
-        return (
-            self.intercept_
-            + np.column_stack([numbers(X, name) for name in self.weights_.index]) @ self.weights_.to_numpy()
-        )
+        return self.intercept_ + self.weights_.to_numpy() @ np.array([numbers(X, name) for name in self.weights_.index])

@@ -1,6 +1,7 @@
 """An estimator's inputs at the door: labelled frames are matched by label, and bare arrays follow scikit-learn."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from eaastats.core.columns import resolve
 from eaastats.core.errors import InputError
 from eaastats.core.ids import locate
 from eaastats.core.levels import as_levels
-from eaastats.core.matrices import as_matrix
+from eaastats.core.matrices import as_matrix, side_by_side
 from eaastats.core.options import Column
 from eaastats.numerics import Array
 
@@ -22,14 +23,18 @@ ANY_FLOATS: dict[str, Any] = {"ensure_all_finite": "allow-nan", "dtype": [np.flo
 
 @dataclass(frozen=True)
 class Inputs:
-    """`units` number the subjects, or the samples; `extras` are the columns of X that are not sites."""
+    """`extras` are the columns of X that are not sites, and `groups` the subjects, if any."""
 
     matrix: pd.DataFrame
     extras: pd.DataFrame
     y: Array
     weights: Array
-    units: Array
+    groups: Any
     labelled: bool
+
+    @cached_property
+    def units(self) -> Array:
+        return unit_codes(self.matrix.index, self.groups)
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -52,21 +57,12 @@ def training_inputs(estimator: Any, X: Any, y: Any, weights: Any, groups: Any, e
         raise InputError("sample_weight needs one number, not negative, for each sample.")
     if not weights.any():
         raise InputError("Every sample's weight is zero.")
-    if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
-        raise InputError(
-            f"The target is NaN or infinite for {np.sum(~np.isfinite(y) if y.dtype.kind == 'f' else pd.isna(y))} "
-            "samples; leave them out."
-        )
-    extras = X[[resolve(X, name) for name in extra]].set_axis(extra, axis=1)
-    sites = X.drop(columns=[resolve(X, name) for name in extra]) if extra else X
-    return Inputs(
-        as_matrix(sites) if sites.shape[1] else sites,
-        extras,
-        y,
-        weights,
-        unit_codes(X.index, groups),
-        estimator.labelled_,
-    )
+    if unusable := np.count_nonzero(~np.isfinite(y) if y.dtype.kind == "f" else pd.isna(y)):
+        raise InputError(f"The target is NaN or infinite for {unusable} samples; leave them out.")
+    names = [resolve(X, name) for name in extra]
+    extras = X[names].set_axis(extra, axis=1) if extra else pd.DataFrame(index=X.index)
+    sites = X.drop(columns=names) if extra else X
+    return Inputs(as_matrix(sites) if sites.shape[1] else sites, extras, y, weights, groups, estimator.labelled_)
 
 
 def prediction_inputs(estimator: BaseEstimator, X: Any) -> pd.DataFrame:
@@ -87,10 +83,6 @@ def unit_codes(ids: pd.Index, groups: Any) -> Array:
     own = np.array(ids.map(str).tolist()).argsort(kind="stable").argsort()
     codes = np.full(len(ids), -1) if groups is None else as_levels(pd.Series(np.asarray(groups))).codes
     return np.unique(np.where(codes < 0, codes.max() + 1 + own, codes), return_inverse=True)[1]
-
-
-def side_by_side(matrix: pd.DataFrame, extras: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([matrix, extras.set_axis(matrix.index)], axis=1) if extras.shape[1] else matrix
 
 
 def _numbered(values: Array) -> pd.DataFrame:

@@ -3,23 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from eaastats.clocks.coefficients import parse_coefficients
+from eaastats.clocks.files import formula_bytes, read_formula
+from eaastats.clocks.formula import Formula, spelled
 from eaastats.clocks.terms import Fill, Terms, complete_terms
 from eaastats.clocks.transforms import AgeTransform
-from eaastats.core.errors import InputError
 from eaastats.core.matrices import site_ids
-from eaastats.core.options import Column, check_choice
-from eaastats.io.files import FilePath, reading
-from eaastats.io.storage import json_bytes, loading
-from eaastats.io.tables import read_table
-from eaastats.io.writing import csv_bytes, write_whole
+from eaastats.core.options import Column
+from eaastats.io.files import FilePath
+from eaastats.io.writing import write_whole
 from eaastats.numerics import Array
-
-PROBABILITY = "logistic"
 
 
 class LinearClock(RegressorMixin, BaseEstimator):
@@ -76,33 +71,12 @@ class LinearClock(RegressorMixin, BaseEstimator):
         Many published files leave out the `intercept` and the `transform`: Horvath's of 2013 needs 0.695507258 and
         ``"horvath"``. `column` picks the clock from a file that has several.
         """
-        path = Path(path)
-        if path.suffix.lower() == ".json":
-            with loading(path, "clock") as record:
-                own = cls._from_record(record).get_params()
-        else:
-            table = read_table(path)
-            with reading(path):
-                terms, stored_intercept, stored_transform = parse_coefficients(table, column)
-            scale = next(iter(table.scale.dropna()), None) if "transform" in table and "scale" in table else "beta"
-            own = {
-                "coefficients": terms,
-                "intercept": stored_intercept,
-                "age_transform": stored_transform,
-                "scale": scale,
-            }
-        if intercept is not None and own["intercept"] is not None and abs(intercept - own["intercept"]) > 1e-3:
-            raise InputError(
-                f"{path.name} has its own intercept, {own['intercept']:g}, so {intercept:g} cannot be right."
-            )
-        if transform is not None and own["age_transform"] not in (None, _spelled(transform)):
-            raise InputError(f"{path.name} has its own transform, {own['age_transform']}.")
-        chosen: dict[str, Any] = {
-            "intercept": own["intercept"] or intercept or 0.0,
-            "age_transform": own["age_transform"] or transform,
-        }
-        _spelled(chosen["age_transform"])
-        return cls(**own | chosen | {"fill": fill})
+        found = read_formula(Path(path), intercept, transform, fill, column)
+        return cls(found.terms.table, found.intercept, found.transform, fill, found.terms.scale, found.terms.donors)
+
+    @property
+    def formula(self) -> Formula:
+        return Formula(self.terms, self.intercept, spelled(self.age_transform), self.fill)
 
     @property
     def terms(self) -> Terms:
@@ -125,76 +99,12 @@ class LinearClock(RegressorMixin, BaseEstimator):
         return True
 
     def predict(self, X: pd.DataFrame) -> Array:
-        return self.predict_table(X).predicted.to_numpy()
+        return self.formula.predict(X)[0]
 
     def predict_table(self, X: pd.DataFrame) -> pd.DataFrame:
         """``predicted``, and each sample's ``filled_share`` of the clock's sites. ``.attrs`` records the fill."""
-        terms = self.terms
-        values, filled = terms.values(X, self.fill)
-        score = values @ terms.table.coefficient.to_numpy() + self.intercept
-        logistic = self.age_transform == PROBABILITY
-        predicted = np.exp(-np.logaddexp(0, -score)) if logistic else AgeTransform.of(self.age_transform).inverse(score)
-        table = pd.DataFrame({"predicted": predicted, "filled_share": filled}, X.index)
-        table.attrs["fill"] = self.fill if np.isscalar(self.fill) or self.fill is None else "by site"
-        return table
+        return self.formula.predict_table(X)
 
     def save(self, path: FilePath) -> Path:
         """Write the clock as ``.json``, or its coefficients as ``.csv``, which holds no donors."""
-        return write_whole(path, self.serialised(Path(path).suffix.lower()))
-
-    def serialised(self, suffix: str) -> bytes:
-        table, transform = self.terms.table, _spelled(self.age_transform)
-        check_choice("The file's ending", suffix, [".json", ".csv"])
-        if suffix == ".csv":
-            constant = {
-                "site": "(Intercept)",
-                "coefficient": self.intercept,
-                "order": 0,
-                "feature": 0,
-                "transform": transform,
-                "scale": self.scale,
-            }
-            # The word keeps a level such as "007" or "NA" from being read as anything else.
-            rows = table.assign(
-                feature=table.feature.astype(int), level=[level and f"level {level}" for level in table.level]
-            )
-            columns = ["site", "coefficient", "order", "mean", "feature", "level", "transform", "scale"]
-            return csv_bytes(pd.DataFrame([constant, *rows.to_dict("records")], columns=columns))
-        content = {
-            "intercept": float(self.intercept),
-            "transform": transform,
-            "scale": self.scale,
-            "terms": _plain(table).to_dict("records"),
-        }
-        donors = {} if self.donors is None else {"donors": _plain(pd.DataFrame(self.donors)).to_numpy().tolist()}
-        return json_bytes("clock", content | donors)
-
-    @classmethod
-    def _from_record(cls, record: dict[str, Any]) -> "LinearClock":
-        terms = pd.DataFrame(record["terms"], columns=["site", "order", "coefficient", "mean", "feature", "level"])
-        donors = np.array(record["donors"], float) if "donors" in record else None
-        clock = cls(
-            terms.astype({"coefficient": float}),
-            float(record["intercept"]),
-            _spelled(record["transform"]),
-            None,
-            record["scale"],
-            donors,
-        )
-        check_choice("scale", clock.scale, ["beta", "m", None])
-        whole = (
-            np.isfinite([clock.intercept, *clock.terms.table.coefficient]).all()
-            and terms.site.notna().all()
-            and terms.order.isin([1, 2]).all()
-        )
-        if not whole or (donors is not None and donors.shape[1:] != (len(clock.terms.sites),)):
-            raise ValueError("a term is incomplete")
-        return clock
-
-
-def _spelled(transform: AgeTransform | str | None) -> str:
-    return PROBABILITY if transform == PROBABILITY else str(AgeTransform.of(transform))
-
-
-def _plain(table: pd.DataFrame) -> pd.DataFrame:
-    return table.astype(object).where(table.notna(), None)
+        return write_whole(path, formula_bytes(self.formula, Path(path).suffix.lower()))

@@ -23,7 +23,8 @@ from eaastats.io.sites import site_table
 from eaastats.io.storage import json_bytes, loading
 from eaastats.io.writing import write_whole
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import in_blocks, rank_correlations
+from eaastats.numerics.blocks import in_blocks
+from eaastats.numerics.ranks import rank_correlations
 from eaastats.numerics.switching import EDGE, fit_people, fit_sites, moments
 from eaastats.numerics.threads import thread_map
 

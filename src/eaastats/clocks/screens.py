@@ -1,33 +1,31 @@
 """Ways to narrow the sites before a fit. Each sees only the training samples that it is given."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from eaastats.clocks.standardising import Standardised
 from eaastats.core.errors import InputError
 from eaastats.core.options import check_between, check_choice, check_count
 from eaastats.core.table import benjamini_hochberg
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import (
-    column_blocks,
-    correlation_p,
-    correlations,
-    principal_components,
-    rank_correlations,
-)
+from eaastats.numerics.blocks import column_blocks
+from eaastats.numerics.columnwise import centred, correlation_p, correlations, principal_components
 from eaastats.numerics.linear import LinearModel
+from eaastats.numerics.ranks import ranks, ranks_among
+from eaastats.numerics.threads import thread_map
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The training data of one fit. `x` is terms x samples, divided by `scale`; only `rows` may be looked at."""
+    """The training data of one fit. Only its `rows` may be looked at."""
 
-    x: Array
-    scale: Array
+    data: Standardised
     rows: Array
     y: Array
     units: Array
@@ -38,11 +36,14 @@ class Sample:
 
     def values(self, terms: Array) -> Array:
         """Samples x terms."""
-        return self.x[terms].take(self.rows, axis=1).T.astype(float)
+        return self.data.x[terms].take(self.rows, axis=1).T.astype(float)
 
-    def blocks(self, terms: Array, unscaled: bool = False) -> Iterator[Array]:
-        for block in column_blocks((len(self.rows), len(terms))):
-            yield self.values(terms[block]) * self.scale[terms[block]] if unscaled else self.values(terms[block])
+    def blocks(self, terms: Array) -> Iterator[Array]:
+        return (terms[block] for block in column_blocks((len(self.rows), len(terms))))
+
+    def over(self, terms: Array, compute: Callable[[Array], Array]) -> Array:
+        """`compute` on a few terms at a time. The results join on their last axis."""
+        return np.concatenate(list(thread_map(compute, self.blocks(terms))), axis=-1)
 
 
 class Selector(BaseEstimator):
@@ -101,17 +102,17 @@ class Screen(Selector):
 
     def _correlate(self, sample: Sample, terms: Array) -> tuple[Array, int]:
         y = sample.y[sample.rows]
-        if self.method != "adjusted":
-            correlate = correlations if self.method == "pearson" else rank_correlations
-            return np.concatenate([correlate(block, y)[0] for block in sample.blocks(terms)]), len(y) - 2
-        components = principal_components(sample.blocks(terms), len(y), self.components)[0]
+        if self.method == "pearson":
+            return sample.over(terms, lambda own: correlations(sample.values(own), y)[0]), len(y) - 2
+        if self.method == "spearman":
+            y, ranked = ranks(y[:, None])[:, 0], partial(ranks_among, sample.data.x, sample.data.order)
+            return sample.over(terms, lambda own: correlations(ranked(own, sample.rows).T, y)[0]), len(y) - 2
+        components = principal_components(map(sample.values, sample.blocks(terms)), len(y), self.components)[0]
         model = LinearModel(np.column_stack([np.ones(len(y)), sample.values(sample.feature_rows), components]))
         if model.df < 3:
             raise InputError(f"{len(y)} training samples are too few for {self.components} components.")
-        left = model.residuals(y)
-        return np.concatenate(
-            [correlations(model.residuals(block.T).T, left)[0] for block in sample.blocks(terms)]
-        ), model.df - 1
+        y = model.residuals(y)
+        return sample.over(terms, lambda own: correlations(model.residuals(sample.values(own).T).T, y)[0]), model.df - 1
 
 
 class Prune(Selector):
@@ -124,20 +125,22 @@ class Prune(Selector):
     def select(self, sample: Sample, terms: Array) -> Array:
         check_between("limit", self.limit, 0, 1)
         check_count("block", self.block, 2, 10_000)
-        kept = []
-        for own in np.split(terms, range(self.block, len(terms), self.block)):
-            centred = (values := sample.values(own)) - values.mean(axis=0)
-            unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
-            kept.append(own[~np.triu(np.abs(unit.T @ unit) > self.limit, 1).any(axis=0)])
-        return np.concatenate(kept)
+
+        def kept(own: Array) -> Array:
+            deviations = centred(sample.values(own))[0]
+            unit = deviations / np.maximum(np.linalg.norm(deviations, axis=0), 1e-12)
+            related = np.abs(unit.T @ unit) > self.limit
+            return own[~related.any(axis=1) | (related.argmax(axis=1) == np.arange(len(own)))]
+
+        return np.concatenate(list(thread_map(kept, np.split(terms, range(self.block, len(terms), self.block)))))
 
 
 def strongest(terms: Array, strength: Array, top: float | None) -> Array:
     """The `top` count or share of terms, in their own order. A negative strength is never kept."""
+    count = len(terms)
     if top is not None:
-        check_between("top", top, 0, np.inf if isinstance(top, Integral) else 1 + 1e-9)
-    count = (
-        len(terms) if top is None else int(top) if isinstance(top, Integral) else int(np.ceil(top * len(terms) - 1e-9))
-    )
+        is_count = isinstance(top, Integral)
+        check_between("top", top, 0, np.inf if is_count else 1 + 1e-9)
+        count = int(top if is_count else np.ceil(top * len(terms) - 1e-9))
     best = (-strength).argsort(kind="stable")[:count]
     return terms[np.sort(best[strength[best] >= 0])]

@@ -1,6 +1,7 @@
 """Further steps for a screen: those of the EpiCAge and blood classifier papers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.base import clone
 from eaastats.clocks.screens import Sample, Selector, strongest
 from eaastats.core.design import Design
 from eaastats.core.errors import InputError, optional
-from eaastats.core.levels import Levels, Variable, covariate, is_missing
+from eaastats.core.levels import Variable, covariate, is_missing
 from eaastats.core.options import Columns, as_list, check_between, check_count
 from eaastats.core.progress import progress
 from eaastats.numerics import Array
@@ -175,19 +176,15 @@ class Annealing(Selector):
 
 def _moderated_test(sample: Sample, terms: Array, variable: Variable) -> tuple[Array, Array]:
     """Each term's F and p, on its own scale, as the variances are shrunk towards each other."""
-    known = np.flatnonzero(~is_missing(variable))
-    if len(known) > 2:
-        design = Design(len(known))
-        columns = design.add(variable[known])
-        model = LinearModel(design.matrix())
-        contrasts = model.testable(
-            design.contrasts(columns[1:], columns[0]) if isinstance(variable, Levels) else design.contrasts(columns)
-        )
-        if len(contrasts) and model.df:
-            sites = SiteModel(model, contrasts)
-            return (
-                SiteFits.of(np.hstack([sites.summarise(block[known]) for block in sample.blocks(terms, unscaled=True)]))
-                .moderate()
-                .f_test()
-            )
-    return np.full(len(terms), np.nan), np.full(len(terms), np.nan)
+    known, untested = np.flatnonzero(~is_missing(variable)), np.full(len(terms), np.nan)
+    if len(known) < 3:
+        return untested, untested
+    design = Design(len(known))
+    columns = design.add(variable[known])
+    model = LinearModel(design.matrix())
+    contrasts = model.testable(design.term_contrasts(variable, columns))
+    if not (len(contrasts) and model.df):
+        return untested, untested
+    sites, having = SiteModel(model, contrasts), replace(sample, rows=sample.rows[known])
+    summaries = having.over(terms, lambda own: sites.summarise(having.values(own) * sample.data.scale[own]))
+    return SiteFits.of(summaries).moderate().f_test()

@@ -7,17 +7,19 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from eaastats.clocks.elastic import ElasticNetClock
-from eaastats.clocks.inputs import Inputs, prediction_inputs, side_by_side, training_inputs
+from eaastats.clocks.inputs import Inputs, prediction_inputs, training_inputs
 from eaastats.clocks.screens import Screen
 from eaastats.clocks.selection import Boruta
 from eaastats.clocks.standardising import standardise
 from eaastats.clocks.terms import Terms
 from eaastats.clocks.trainer import inner_folds
 from eaastats.core.columns import resolve
+from eaastats.core.matrices import side_by_side
 from eaastats.core.options import Column, Columns, Seed, as_list, as_seed, check_count
 from eaastats.core.progress import progress
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import column_blocks, principal_components
+from eaastats.numerics.blocks import column_blocks
+from eaastats.numerics.columnwise import principal_components
 
 
 class StackedClock(RegressorMixin, BaseEstimator):

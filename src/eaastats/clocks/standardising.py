@@ -1,6 +1,7 @@
 """From a matrix with gaps to the working copy that screens and solvers read."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from eaastats.core.errors import InputError
 from eaastats.core.matrices import likely_scale, m_values, require_betas
 from eaastats.core.options import Column, check_choice
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import column_blocks
+from eaastats.numerics.blocks import column_blocks, in_blocks
 from eaastats.numerics.imputation import distances, fill_from_neighbours
+from eaastats.numerics.ranks import sorting_order
 
 # Above this size the working copy is in single precision, which halves its memory and doubles the solver's speed.
 MOST_CELLS_IN_DOUBLE = 50_000
@@ -27,6 +29,11 @@ class Standardised:
     centre: Array
     scale: Array
     matrix_scale: str | None
+
+    @cached_property
+    def order(self) -> Array:
+        """What sorts each term, found once for the ranks of every fold."""
+        return in_blocks(lambda block: sorting_order(block.T).T, self.x.T).T
 
 
 def standardise(
@@ -48,7 +55,12 @@ def standardise(
         scale[rows] = np.where(spread > 1e-9 * np.abs(centre[rows]), spread, 0)
         x[rows] = np.multiply(block, 1 / np.where(scale[rows] > 0, spread, np.inf), out=block).T
 
-    betas, nearness = True, None
+    @cache
+    def nearness() -> Array:
+        chosen = values if count == values.shape[1] else values[:, columns]
+        return distances(chosen, chosen)[:, used].argsort(axis=1, kind="stable")
+
+    betas = True
     for span in column_blocks((len(values), count)):
         block = values[:, columns[span]].astype(float, copy=False)
         means[span] = weights @ block
@@ -58,11 +70,7 @@ def standardise(
             seen = weights @ ~np.isnan(block)
             means[span] = weights @ np.nan_to_num(block) / np.where(seen > 0, seen, np.nan)
             if impute == "knn":
-                chosen = values if count == values.shape[1] else values[:, columns]
-                nearness = (
-                    distances(chosen, chosen)[:, used].argsort(axis=1, kind="stable") if nearness is None else nearness
-                )
-                block = fill_from_neighbours(block, block[used], nearness)
+                block = fill_from_neighbours(block, block[used], nearness())
             block = np.where(np.isnan(block), np.nan_to_num(means[span]), block)
         betas = betas and likely_scale(block) == "beta"
         block = m_values(require_betas(block)) if logit else block
@@ -73,7 +81,6 @@ def standardise(
     table = pd.DataFrame(
         {"site": np.tile(sites, len(orders)), "order": np.repeat(orders, count), "mean": np.tile(means, len(orders))}
     )
-    table = pd.concat([complete_terms(table), others], ignore_index=True) if len(others) else table
-    return Standardised(
-        x, complete_terms(table), centre, scale, "m" if logit else "beta" if betas and inputs.labelled else None
-    )
+    table = pd.concat([complete_terms(table), others], ignore_index=True) if len(others) else complete_terms(table)
+    matrix_scale = "beta" if betas and inputs.labelled else None
+    return Standardised(x, table, centre, scale, "m" if logit else matrix_scale)

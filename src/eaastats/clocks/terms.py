@@ -6,32 +6,34 @@ A term is a row of `site`, `order` (1, or 2 for a square) and `mean`. A term of 
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from eaastats.core.columns import fold, numbers
+from eaastats.core.columns import numbers
 from eaastats.core.errors import InputError, listed
 from eaastats.core.levels import Levels, covariate, levels
 from eaastats.core.matrices import as_matrix, m_values, require_betas, site_ids, take_sites
 from eaastats.core.options import Column
+from eaastats.core.text import fold
 from eaastats.numerics import Array
 from eaastats.numerics.imputation import distances, fill_from_neighbours
 
 Fill: TypeAlias = str | float | pd.Series | Mapping[str, float] | None
 DEFAULTS = {"order": 1, "mean": np.nan, "feature": False, "level": None}
+TYPES = {"site": object, "order": int, "coefficient": float, "mean": float, "feature": bool, "level": object}
 
 
 def complete_terms(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.assign(**{name: value for name, value in DEFAULTS.items() if name not in table})
-    level = table.level.astype(object)
-    return (
-        table.assign(level=level.where(level.notna(), None))
-        .astype({"order": int, "mean": float, "feature": bool})
-        .reset_index(drop=True)
-    )
+    """With every column of a term, in its type."""
+    given = {name: table[name].to_numpy() for name in TYPES if name in table}
+    columns = {name: np.full(len(table), value) for name, value in DEFAULTS.items()} | given
+    columns["level"] = np.where(pd.isna(columns["level"]), np.array(None), columns["level"])
+    typed: dict[str, Array] = {name: columns[name].astype(dtype) for name, dtype in TYPES.items() if name in columns}
+    return pd.DataFrame({name: pd.Index(values, values.dtype) for name, values in typed.items()}, copy=False)
 
 
 def feature_terms(data: pd.DataFrame, features: list[Column]) -> pd.DataFrame:
@@ -73,50 +75,61 @@ class Terms:
     scale: str | None = "beta"
     donors: Array | None = None
 
-    @property
+    @cached_property
+    def _of_sites(self) -> Array:
+        return ~self.table["feature"].to_numpy()
+
+    @cached_property
     def sites(self) -> pd.Index:
-        return pd.Index(self.table.site[~self.table.feature].unique(), dtype=object)
+        return pd.Index(pd.unique(self.table["site"].to_numpy()[self._of_sites]), dtype=object)
 
     @property
     def features(self) -> list[Column]:
-        return list(self.table.site[self.table.feature].unique())
+        return list(pd.unique(self.table["site"].to_numpy()[~self._of_sites]))
+
+    @property
+    def coefficients(self) -> Array:
+        return self.table["coefficient"].to_numpy()
 
     def values(self, data: pd.DataFrame, fill: Fill = None) -> tuple[Array, Array]:
         """Samples x terms, and each sample's share of sites that were filled."""
-        table, sites = self.table, self.sites
-        raw, share = self._site_values(data, fill) if len(sites) else (np.empty((len(data), 0)), np.zeros(len(data)))
-        values, of_sites = np.empty((len(data), len(table))), ~table.feature.to_numpy()
-        values[:, of_sites] = raw[:, sites.get_indexer(table.site[of_sites])]
-        values[:, table.order.to_numpy() == 2] **= 2
-        values[:, ~of_sites] = feature_values(data, table[~of_sites])
+        table, of_sites = self.table, self._of_sites
+        values, share = (
+            self._site_values(data, fill) if of_sites.any() else (np.empty((len(data), 0)), np.zeros(len(data)))
+        )
+        if len(table) > len(self.sites):
+            by_site, values = values, np.empty((len(data), len(table)), order="F")
+            values[:, of_sites] = by_site[:, pd.factorize(table["site"].to_numpy()[of_sites])[0]]
+            values[:, ~of_sites] = feature_values(data, table[~of_sites])
+        values[:, table["order"].to_numpy() == 2] **= 2
         return values, share
 
     def _site_values(self, data: pd.DataFrame, fill: Fill) -> tuple[Array, Array]:
-        sites = self.sites
-        if isinstance(data, pd.DataFrame) and len(data) and (wanted := site_ids(data.columns).isin(sites)).any():
-            data = data.loc[:, wanted]
-        raw, present = take_sites(as_matrix(data), sites)
+        if isinstance(data, pd.DataFrame) and len(data) and (wanted := site_ids(data.columns).isin(self.sites)).any():
+            data = data.take(np.flatnonzero(wanted), axis=1)
+        raw, present = take_sites(as_matrix(data), self.sites)
         if self.scale:
             require_betas(raw)
-        gaps, means = np.isnan(raw), self.table.groupby("site")["mean"].first().reindex(sites).to_numpy()
+        gaps = np.isnan(raw)
         if gaps.any():
-            if fill is None and not present.all():
-                raise self._lacking(present, gaps, "Choose a fill")
-            substitutes = self._substitutes(raw, fill, means)
-            if self.donors is not None and fill in (None, "training"):
-                raw = fill_from_neighbours(raw, self.donors, distances(raw, self.donors).argsort(axis=1, kind="stable"))
-            raw = np.where(np.isnan(raw), substitutes, raw)
-            if np.isnan(raw).any():
-                raise self._lacking(
-                    present,
-                    np.isnan(raw),
-                    "Choose a fill" if fill is None else "This fill has no value for them; choose another",
-                )
+            raw = self._filled(raw, present, fill)
             # A sample with none of the sites would get the same made-up prediction as any other.
-            raw[gaps.all(axis=1) & (len(sites) > 1)] = np.nan
+            raw[gaps.all(axis=1) & (len(self.sites) > 1)] = np.nan
         return m_values(raw) if self.scale == "m" else raw, gaps.mean(axis=1)
 
-    def _substitutes(self, raw: Array, fill: Fill, means: Array) -> Array | float:
+    def _filled(self, raw: Array, present: Array, fill: Fill) -> Array:
+        if fill is None and not present.all():
+            raise self._lacking(present, np.isnan(raw), "Choose a fill")
+        substitutes = self._substitutes(raw, fill)
+        if self.donors is not None and (fill is None or (isinstance(fill, str) and fill == "training")):
+            raw = fill_from_neighbours(raw, self.donors, distances(raw, self.donors).argsort(axis=1, kind="stable"))
+        raw = np.where(np.isnan(raw), substitutes, raw)
+        if np.isnan(raw).any():
+            advice = "Choose a fill" if fill is None else "This fill has no value for them; choose another"
+            raise self._lacking(present, np.isnan(raw), advice)
+        return raw
+
+    def _substitutes(self, raw: Array, fill: Fill) -> Array | float:
         if isinstance(fill, pd.Series | Mapping):
             given = pd.Series(fill, dtype=float)
             return given.groupby(site_ids(given.index)).mean().reindex(self.sites).to_numpy()
@@ -124,15 +137,18 @@ class Terms:
             return float(fill)
         if fill not in (None, "training", "mean"):
             raise InputError(f"fill={fill!r} must be 'training', 'mean', a number, or a value for each site.")
-        return pd.DataFrame(raw).mean().to_numpy() if fill == "mean" else means
+        if fill == "mean":
+            return pd.DataFrame(raw).mean().to_numpy()
+        return self.table.groupby("site", sort=False)["mean"].first().reindex(self.sites).to_numpy()
 
     def _lacking(self, present: Array, gaps: Array, advice: str) -> InputError:
         sites, unfilled = self.sites, gaps.any(axis=0)
-        problem = (
-            f"The matrix lacks {(~present).sum():,} of the clock's {len(sites):,} sites and has {present.sum():,}"
-            if not present[unfilled].all()
-            else f"{gaps.sum():,} values are missing, at {unfilled.sum():,} of the clock's {len(sites):,} sites"
-        )
+        if present[unfilled].all():
+            problem = f"{gaps.sum():,} values are missing, at {unfilled.sum():,} of the clock's {len(sites):,} sites"
+        else:
+            problem = (
+                f"The matrix lacks {(~present).sum():,} of the clock's {len(sites):,} sites and has {present.sum():,}"
+            )
         return InputError(
             f"{problem}: {listed(sites[unfilled], 3)}. {advice}: 'training' (a trained clock's own means), 'mean' (of "
             "these samples), a number, or a value for each site."

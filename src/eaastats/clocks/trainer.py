@@ -12,6 +12,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from eaastats.clocks.formula import PROBABILITY
 from eaastats.clocks.inputs import Inputs, prediction_inputs
 from eaastats.clocks.linear import LinearClock
 from eaastats.clocks.screens import Sample, Screen, Selector
@@ -66,7 +67,7 @@ class Trainer(BaseEstimator):
         self, inputs: Inputs, y: Array, other: Any, transform: str, squares: bool = False, logit: bool = False
     ) -> None:
         """Fit the elastic net, or `other`. Sets `clock_` or `model_`, with `terms_` and the `_held_out` predictions."""
-        binary, seed, weights = transform == "logistic", as_seed(self.random_state), inputs.weights
+        binary, seed, weights = transform == PROBABILITY, as_seed(self.random_state), inputs.weights
         data = standardise(
             inputs, self._chosen_sites(inputs.matrix), as_list(self.features), self.impute, squares, logit
         )
@@ -74,7 +75,7 @@ class Trainer(BaseEstimator):
         feature_rows = np.flatnonzero(usable & of_feature)
 
         def screened(rows: Array) -> Array:
-            sample = Sample(data.x, data.scale, rows, y, inputs.units, feature_rows, inputs.extras, binary, seed)
+            sample = Sample(data, rows, y, inputs.units, feature_rows, inputs.extras, binary, seed)
             terms = np.flatnonzero(usable & ~of_feature)
             for step in chain:
                 terms = step.select(sample, terms) if len(terms) else terms
@@ -95,7 +96,7 @@ class Trainer(BaseEstimator):
     def _fit_net(
         self, inputs: Inputs, data: Standardised, y: Array, whole: Fold, folds: list[Fold], transform: str
     ) -> None:
-        binary, mixings = transform == "logistic", np.atleast_1d(self.mixing).tolist()
+        binary, mixings = transform == PROBABILITY, np.atleast_1d(self.mixing).tolist()
         for mixing in mixings or [None]:
             check_between("mixing", mixing, -1e-12, 1 + 1e-12)
         centre = 0 if binary else np.average(y, weights=whole.train)

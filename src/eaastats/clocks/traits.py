@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
+from eaastats.clocks.formula import PROBABILITY
 from eaastats.clocks.inputs import training_inputs
-from eaastats.clocks.linear import PROBABILITY
 from eaastats.clocks.trainer import Trainer
 from eaastats.core.errors import InputError, listed, optional
 from eaastats.core.options import Columns, Seed, as_seed, check_choice

@@ -11,15 +11,16 @@ from joblib import Parallel, delayed
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
-from eaastats.clocks.inputs import side_by_side, unit_codes
+from eaastats.clocks.inputs import unit_codes
 from eaastats.clocks.trainer import fit_weighted
-from eaastats.core.columns import ages, fold, numbers, resolve, sampling_weights
+from eaastats.core.columns import ages, numbers, resolve, sampling_weights
 from eaastats.core.errors import InputError, listed, warn
 from eaastats.core.ids import align_samples
 from eaastats.core.levels import Levels, Selection, binary, levels, positive_class, selected_rows
-from eaastats.core.matrices import as_matrix
+from eaastats.core.matrices import as_matrix, side_by_side
 from eaastats.core.options import MOST_COHORTS, Column, Seed, as_list, as_seed, check_count
 from eaastats.core.progress import progress
+from eaastats.core.text import fold
 from eaastats.numerics import Array
 from eaastats.numerics.resampling import assign_folds
 

@@ -1,8 +1,6 @@
 """From a user's column to a checked array of numbers."""
 
-import difflib
 import re
-import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -10,17 +8,9 @@ import pandas as pd
 
 from eaastats.core.errors import InputError, listed
 from eaastats.core.options import Column
+from eaastats.core.text import MISSING_NUMBER_WORDS, fold, fold_all, suggestion
 from eaastats.numerics import Array
 
-# Lower case. "None" and "-" are real labels (a treatment, a receptor status), so they are not here.
-MISSING_WORDS = frozenset(
-    {
-        *("", ".", "--", "'--", "na", "n/a", "n.a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "missing", "unknown"),
-        *("not available", "not reported", "not applicable", "[not available]", "[not applicable]", "[unknown]"),
-        *("[not evaluated]", "[not reported]", "[discrepancy]"),
-    }
-)
-MISSING_NUMBER_WORDS = MISSING_WORDS | {"-", "\N{EN DASH}", "\N{EM DASH}", "?", "none"}
 MISSING_CODES = (-99999, -9999, -999, -888, -99, -88, -77, 777, 888, 999, 999.9, 9999, 99999)
 AGE_NAME = re.compile(r"(chron\w*?[\W_]*)?age([\W_]*(in[\W_]*)?(y|yrs?|years?)\W*)?|years_to_birth", re.IGNORECASE)
 YOUNGEST_AGE = -2  # the longest gestation, an elephant's, is under two years
@@ -43,17 +33,6 @@ def resolve(data: pd.DataFrame, name: Column) -> Column:
     if matches:
         raise InputError(f"Column {name!r} could be {listed(map(repr, matches))}; name one, or rename the others.")
     raise InputError(f"There is no column {name!r}. {suggestion(name, list(data.columns), 'columns')}")
-
-
-def suggestion(name: object, known: list, plural: str) -> str:
-    spellings = {fold(item): item for item in known}
-    near = difflib.get_close_matches(fold(name), spellings, n=1) or [key for key in spellings if fold(name) in key]
-    return f"Did you mean {spellings[near[0]]!r}?" if near else f"The {plural} are {listed(map(repr, known), 12)}."
-
-
-def fold(text: object) -> str:
-    """Text without differences of letter case, letter width, spacing or a closing full stop."""
-    return " ".join(unicodedata.normalize("NFKC", str(text)).replace("\0", " ").split()).casefold().removesuffix(".")
 
 
 def numbers(data: pd.DataFrame, name: Column) -> Array:
@@ -79,10 +58,20 @@ def as_numbers(column: pd.Series) -> Array:
 def parse_numbers(column: pd.Series) -> tuple[Array, Array]:
     """The values of a column of any type, and which cells hold something other than a number or a gap."""
     codes, distinct = pd.factorize(column)
-    words = pd.Series([fold(value).replace("\N{MINUS SIGN}", "-") for value in distinct] + [""], dtype=object)
+    words = pd.Series(
+        [text.replace("\N{MINUS SIGN}", "-") for text in fold_all([*distinct.tolist(), ""])], dtype=object
+    )
     gap = words.isin(MISSING_NUMBER_WORDS)
     values = pd.to_numeric(words.mask(gap), errors="coerce").to_numpy(dtype=float)
     return values[codes], (np.isnan(values) & ~gap.to_numpy())[codes]
+
+
+def has_fractions(column: pd.Series) -> bool:
+    """Whether it is a measurement, which neither ids nor groups can be."""
+    if not pd.api.types.is_float_dtype(column):
+        return False
+    values = column.to_numpy(float, na_value=np.nan)
+    return bool((values > np.floor(values)).any())
 
 
 def ages(data: pd.DataFrame, name: Column) -> Array:

@@ -53,6 +53,12 @@ class Design:
             contrasts[:, baseline] -= 1
         return contrasts
 
+    def term_contrasts(self, term: Variable, columns: Array, baseline: int = 0) -> Array:
+        """What is zero if a term does nothing: its slopes, or its levels' differences from the `baseline` level."""
+        if isinstance(term, Levels):
+            return self.contrasts(np.delete(columns, baseline), columns[baseline])
+        return self.contrasts(columns)
+
 
 def redundant_covariates(covariates: Mapping[Column, Variable]) -> dict[Column, str]:
     """Numeric covariates to leave out, each with its reason.

@@ -1,30 +1,35 @@
 """Matches samples between files by id, never by position."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from eaastats.core.columns import fold, resolve
+from eaastats.core.columns import has_fractions, resolve
 from eaastats.core.errors import InputError, listed, warn
-from eaastats.core.levels import spelling
 from eaastats.core.options import Column
+from eaastats.core.text import fold_all, spelling
 from eaastats.numerics import Array
 
-# What commonly happens to ids on the way through another program, each with its undoing.
-MANGLINGS: dict[str, Callable[[str], str]] = {
-    "R put an X before ids that begin with a digit": lambda text: re.sub(r"^x(?=\d)", "", text),
-    "the punctuation differs, as when R turns dashes into dots": lambda text: re.sub(r"\W|_", ".", text),
-    "a spreadsheet dropped leading zeros": lambda text: text.lstrip("0"),
+# What commonly happens to ids on the way through another program, with what undoes it in ids set one to a line.
+MANGLINGS = {
+    "R put an X before ids that begin with a digit": (r"\nx(?=\d)", "\n"),
+    "the punctuation differs, as when R turns dashes into dots": (r"[^\w\n]|_", "."),
+    "a spreadsheet dropped leading zeros": (r"\n0+", "\n"),
 }
 
 
-def id_keys(ids: Iterable[object], loose: bool = False) -> pd.Index:
-    keys = [None if pd.isna(value) else fold(spelling(value)) for value in ids]
-    for undo in MANGLINGS.values() if loose else ():
-        keys = [key and undo(key) for key in keys]
-    return pd.Index(keys, dtype=object)
+def id_keys(ids: pd.Index | pd.Series, undone: Iterable[str] = ()) -> pd.Index:
+    """What is compared of each id, with some of the `MANGLINGS` undone; None for a gap."""
+    texts = ids.tolist() if pd.api.types.infer_dtype(ids) in ("string", "integer") else map(spelling, ids)
+    keys = fold_all(texts)
+    if undone:
+        lines = "\n".join(["", *keys])
+        for cause in undone:
+            lines = re.sub(*MANGLINGS[cause], lines)
+        keys = lines.split("\n")[1:]
+    return pd.Index(np.where(pd.isna(ids), np.array(None), np.array(keys, dtype=object)), dtype=object)
 
 
 def id_candidates(table: pd.DataFrame) -> Iterator[tuple[str, pd.Index]]:
@@ -33,26 +38,38 @@ def id_candidates(table: pd.DataFrame) -> Iterator[tuple[str, pd.Index]]:
     if not numbered:
         yield "the index", table.index.to_flat_index()
     for name, column in table.items():
-        fractional = pd.api.types.is_float_dtype(column) and (column % 1 > 0).any()
-        if not fractional and column.nunique() > 0.3 * column.count():
+        if not has_fractions(column) and column.nunique() > 0.3 * column.count():
             yield f"column {name!r}", pd.Index(column)
     if numbered:
         yield "the index", table.index
 
 
+def best_match(ids: pd.Index, candidates: Sequence[pd.Index]) -> tuple[int, int]:
+    """Which candidate holds the most of `ids`, however mangled, and how many. The first of equals wins."""
+    likeness = id_keys(ids, MANGLINGS).dropna().unique()
+    counts = []
+    for candidate in candidates:
+        counts.append(int(likeness.isin(id_keys(candidate, MANGLINGS)).sum()))
+        if counts[-1] == len(likeness):
+            break
+    return int(np.argmax(counts)), max(counts)
+
+
 def locate(ids: pd.Index, table: pd.DataFrame, column: Column = None, loose: bool = False) -> Array:
     """For each id, its row in `table`, or -1. The table's ids are in `column`, or wherever most of them are found."""
-    wanted = id_keys(ids, loose)
-    candidates = (
-        list(id_candidates(table))
-        if column is None
-        else [(f"column {column!r}", pd.Index(table[resolve(table, column)]))]
-    )
-    if isinstance(ids, pd.RangeIndex) and ids.name is None and column is None:
-        candidates = [candidate for candidate in candidates if candidate[0] == "the index"]
-    likeness = id_keys(ids, loose=True).dropna()
-    source, theirs = max(candidates, key=lambda candidate: likeness.isin(id_keys(candidate[1], loose=True)).sum())
-    known = id_keys(theirs, loose)
+    if column is not None:
+        candidates = {f"column {column!r}": pd.Index(table[resolve(table, column)])}
+    elif isinstance(ids, pd.RangeIndex) and ids.name is None:
+        candidates = {"the index": table.index.to_flat_index()}
+    else:
+        candidates = dict(id_candidates(table))
+    undone = MANGLINGS if loose else ()
+    source, theirs = next(iter(candidates.items()))
+    wanted, known = id_keys(ids, undone), id_keys(theirs, undone)
+    if known.is_unique and not wanted.hasnans and ((found := known.get_indexer(wanted)) >= 0).all():
+        return found
+    source, theirs = list(candidates.items())[best_match(ids, list(candidates.values()))[0]]
+    known = id_keys(theirs, undone)
     if len(repeats := theirs[known.duplicated() & known.isin(wanted.dropna())]):
         raise InputError(
             f"In the sample table, {source} repeats {listed(map(repr, repeats.unique()), 3)}; give each sample one row."
@@ -81,10 +98,12 @@ def _explain(unmatched: pd.Index, total: int, spare: pd.Index, source: str) -> N
     """Ids that differ only by a known accident are an error: going on would quietly analyse a subset."""
     counts = f"{len(unmatched):,} of {total:,} ids, such as {unmatched[0]!r}, are not in the sample table ({source})."
     ours, theirs = id_keys(unmatched).dropna(), id_keys(spare).dropna()
-    if id_keys(ours, loose=True).isin(id_keys(theirs, loose=True)).any():
-        causes = [cause for cause, undo in MANGLINGS.items() if ours.map(undo).isin(theirs.map(undo)).any()] or list(
-            MANGLINGS
-        )[:2]
+
+    def match_without(causes: Iterable[str]) -> bool:
+        return bool(id_keys(ours, causes).isin(id_keys(theirs, causes)).any())
+
+    if match_without(MANGLINGS):
+        causes = [cause for cause in MANGLINGS if match_without([cause])] or list(MANGLINGS)[:2]
         raise InputError(
             f"{counts} Likely cause: {listed(causes)}. Make them agree, or join with loose ids (--loose-ids)."
         )

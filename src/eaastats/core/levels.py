@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from eaastats.core.columns import MISSING_WORDS, as_numbers, fold, parse_numbers, resolve, suggestion
+from eaastats.core.columns import as_numbers, parse_numbers, resolve
 from eaastats.core.errors import InputError, listed
 from eaastats.core.options import MOST_COHORTS, MOST_GROUP_LEVELS, Column, as_list
+from eaastats.core.text import MISSING_WORDS, fold, fold_all, spelling, suggestion
 from eaastats.numerics import Array
 
 UNAFFECTED = re.compile(r"0|false|no|controls?|healthy|normal|unaffected|negative|alive")
@@ -65,12 +66,6 @@ def is_missing(variable: Variable) -> Array:
     return variable.codes < 0 if isinstance(variable, Levels) else np.isnan(variable)
 
 
-def spelling(value: object) -> str:
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return " ".join(str(value).split())
-
-
 def levels(data: pd.DataFrame, name: Column, most: int | None = None) -> Levels:
     name = resolve(data, name)
     return as_levels(data[name], most)
@@ -81,10 +76,10 @@ def as_levels(column: pd.Series, most: int | None = None) -> Levels:
     numeric = pd.api.types.is_numeric_dtype(column)
     ordered = numeric or (isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered)
     codes, distinct = pd.factorize(column, sort=ordered)
-    spellings = [spelling(value) for value in distinct.tolist()]
-    keys = spellings if numeric else [fold(text) for text in spellings]
+    texts = [spelling(value) for value in distinct.tolist()]
+    keys = texts if numeric else fold_all(texts)
     counts = np.bincount(codes + 1, minlength=len(keys) + 1)[1:].tolist()
-    commonest = {key: text for _, text, key in sorted(zip(counts, spellings, keys, strict=True))}
+    commonest = {key: text for _, text, key in sorted(zip(counts, texts, keys, strict=True))}
     kept = [key for key in (dict.fromkeys(keys) if ordered else sorted(commonest)) if key not in MISSING_WORDS]
     if most is not None and len(kept) > most:
         raise InputError(

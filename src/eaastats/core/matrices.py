@@ -32,9 +32,13 @@ def site_id(label: object) -> str:
 
 
 def site_ids(labels: Iterable[object]) -> pd.Index:
-    return pd.Index(
-        [site_id(label) for label in (labels.tolist() if isinstance(labels, pd.Index) else labels)], dtype=object
-    )
+    """Most lists are plain already, which one look at all their characters shows."""
+    texts = labels.to_numpy(object) if isinstance(labels, pd.Index | pd.Series) else np.fromiter(labels, object)
+    if pd.api.types.infer_dtype(texts, skipna=False) == "string":
+        characters = "".join(texts.tolist())
+        if characters.isascii() and not any(mark in characters for mark in "_C \t\r\n"):
+            return pd.Index(texts, dtype=object, copy=False)
+    return pd.Index([site_id(label) for label in texts], dtype=object)
 
 
 def looks_like_site(label: object) -> bool:
@@ -57,11 +61,11 @@ def as_matrix(matrix: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             f"The matrix repeats sample {listed(map(repr, matrix.index[matrix.index.duplicated()].unique()), 3)}."
         )
-    types = matrix.dtypes
-    if not all(map(pd.api.types.is_numeric_dtype, types.unique())):
-        name = types.index[~types.map(pd.api.types.is_numeric_dtype).astype(bool)][0]
+    types = set(matrix.dtypes)
+    if not all(map(pd.api.types.is_numeric_dtype, types)):
+        name = next(name for name, dtype in matrix.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype))
         raise InputError(f"Column {name!r} of the matrix is not numeric. If it holds sample ids, make it the index.")
-    plain = all(dtype == np.float32 or dtype == np.float64 for dtype in types.unique())
+    plain = all(dtype == np.float32 or dtype == np.float64 for dtype in types)
     values = matrix.to_numpy() if plain else matrix.to_numpy(float, na_value=np.nan)
     return with_replicates_averaged(values, matrix.index, site_ids(matrix.columns))
 
@@ -89,11 +93,9 @@ def likely_scale(values: Array) -> str | None:
 def require_betas(values: Array, what: str = "The matrix") -> Array:
     scale = likely_scale(values)
     if scale != "beta":
-        hint = (
-            f"They look like {SCALE_NAMES[scale]}; convert them with read_methylation's scale={scale!r}."
-            if scale
-            else "Are they intensities, or is there a code for missing?"
-        )
+        hint = "Are they intensities, or is there a code for missing?"
+        if scale:
+            hint = f"They look like {SCALE_NAMES[scale]}; convert them with read_methylation's scale={scale!r}."
         raise InputError(
             f"{what} must hold beta values, from 0 to 1, but runs from {np.nanmin(values):.4g} to "
             f"{np.nanmax(values):.4g}. {hint}"
@@ -104,7 +106,7 @@ def require_betas(values: Array, what: str = "The matrix") -> Array:
 def take_sites(matrix: pd.DataFrame, sites: pd.Index) -> tuple[Array, Array]:
     """The values at `sites`, missing where the matrix lacks one, and which of them it has."""
     columns = matrix.columns.get_indexer(sites)
-    values = matrix.to_numpy()[:, columns].astype(float)
+    values = matrix.to_numpy()[:, columns].astype(float, copy=False)
     values[:, columns < 0] = np.nan
     return values, columns >= 0
 
@@ -123,4 +125,8 @@ def betas_at(betas: pd.DataFrame, sites: pd.Index, least: int, owner: str) -> tu
             f"The matrix has only {present.sum():,} of the {len(sites):,} sites of {owner}, and {least:,} are needed. "
             f"Its {betas.shape[1]:,} sites are named like {betas.columns[0]!r}, and those wanted like {sites[0]!r}."
         )
-    return require_betas(values[:, present]), present
+    return require_betas(values if present.all() else values[:, present]), present
+
+
+def side_by_side(matrix: pd.DataFrame, extras: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([matrix, extras.set_axis(matrix.index)], axis=1) if extras.shape[1] else matrix

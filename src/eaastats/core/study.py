@@ -1,20 +1,21 @@
 """A table checked once and turned into arrays, then cut into the parts that are fitted together."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from eaastats.core.columns import ages, numbers, resolve, sampling_weights
-from eaastats.core.design import AGE_ADJUSTMENTS, Design, redundant_covariates
+from eaastats.core.design import AGE_ADJUSTMENTS
 from eaastats.core.errors import InputError
 from eaastats.core.kinds import Kinds, infer_kind, stated_kinds
-from eaastats.core.levels import Levels, Variable, covariate, is_missing, levels
+from eaastats.core.levels import Levels, Variable, covariate, levels
+from eaastats.core.missing import gaps_in, sift
 from eaastats.core.options import MOST_CLOCKS, MOST_COHORTS, Column, Columns, as_list, check_choice
+from eaastats.core.part import Part
 from eaastats.numerics import Array
-from eaastats.numerics.splines import curvature, spline_knots
 
 CELLS_PER_PART = 2**22
 
@@ -58,7 +59,9 @@ class Study:
         self.by = None if by is None else self.levels(by)
         self.cohort = None if cohort is None else self.levels(cohort)
         self.cluster = None if self.cluster_name is None else levels(data, self.cluster_name)
-        self.subject = self.cluster if cluster is None else None if subject is None else levels(data, subject)
+        self.subject = self.cluster
+        if cluster is not None:
+            self.subject = None if subject is None else levels(data, subject)
         self.weights = None if weights is None else sampling_weights(data, weights)
         self.excluded: list[dict[str, object]] = []
         self.notes: dict[str, None] = {}
@@ -96,7 +99,7 @@ class Study:
         drop_alone: Sequence[Levels] | None = None,
         variable: Column = None,
         clocks: Sequence[Column] | None = None,
-    ) -> Iterator["Part"]:
+    ) -> Iterator[Part]:
         """Each `by` level's clocks, grouped by their missing values.
 
         Rows must be `within` and have all of `needs`. `drop_alone` also leaves out the rows that are alone in one of
@@ -107,13 +110,12 @@ class Study:
         if self.by is not None:
             self._exclude(None, [None], variable, {f"missing {self.by_name}": int((self.by.codes < 0).sum())})
         for level, rows in self._by_levels(within):
-            counts = {}
-            for reason, wrong in reasons.items():
-                kept = rows[~wrong[rows]]
-                counts[reason], rows = len(rows) - len(kept), kept
+            rows, counts = sift(rows, reasons)
             patterns: dict[bytes, list[Column]] = {}
             for name in self.values if clocks is None else clocks:
-                patterns.setdefault(np.packbits(np.isnan(self.values[name])[rows]).tobytes(), []).append(name)
+                gaps = np.isnan(self.values[name])
+                lacking = np.flatnonzero(gaps[rows]).tobytes() if gaps.any() else b""
+                patterns.setdefault(lacking, []).append(name)
             for names in patterns.values():
                 present = rows[~np.isnan(self.values[names[0]])[rows]]
                 kept = _without_singletons(present, [factor for factor in factors if isinstance(factor, Levels)])
@@ -129,7 +131,7 @@ class Study:
         ]
         required = [(self.age_name, self.age), *needs.items(), *self.covariates.items(), *optional]
         reasons = {} if within is None else {"outside the reference": ~within}
-        reasons |= {f"missing {name}": is_missing(values) for name, values in required if values is not None}
+        reasons |= gaps_in(required)
         if self.weights is not None:
             reasons["weight of zero"] = self.weights == 0
         return reasons
@@ -145,7 +147,7 @@ class Study:
             else:
                 self._exclude(level, [None], None, {"outside the reference": len(rows)})
 
-    def _split(self, part: "Part") -> Iterator["Part"]:
+    def _split(self, part: Part) -> Iterator[Part]:
         """Set constant clocks apart, and bound the memory of the rest."""
         if not len(part.rows):
             yield replace(part, problem="not estimable: no rows have all the values needed")
@@ -159,117 +161,11 @@ class Study:
 
     def _exclude(self, by: str | None, clocks: Sequence[Column], variable: Column, counts: dict[str, int]) -> None:
         self.excluded += [
-            {"by": by, "clock": clock, "variable": variable, "reason": reason, "n": n}
+            {"by": by, "clock": np.fromiter([clock], object), "variable": variable, "reason": reason, "n": n}
             for clock in clocks
             for reason, n in counts.items()
             if n
         ]
-
-
-@dataclass(frozen=True)
-class Part:
-    """Clocks that share their rows. `eligible` holds the rows before any clock's gaps were taken out."""
-
-    study: Study
-    by: str | None
-    clocks: list[Column]
-    rows: Array
-    eligible: Array
-    problem: str = ""
-
-    def read(self) -> Array:
-        """Clocks x rows."""
-        y = np.empty((len(self.clocks), len(self.rows)))
-        for name, row in zip(self.clocks, y, strict=True):
-            self.study.values[name].take(self.rows, out=row, mode="clip")
-        return y
-
-    def differences(self) -> Array:
-        """The values, less age for the clocks that are ages."""
-        y = self.read()
-        return np.subtract(y, self.age, out=y, where=self.is_kind("age")[:, None])
-
-    def each(self) -> Iterator["Part"]:
-        """One part for each clock."""
-        return (replace(self, clocks=[name]) for name in self.clocks)
-
-    def is_kind(self, kind: str) -> Array:
-        return np.array([self.study.kinds[name] == kind for name in self.clocks])
-
-    @cached_property
-    def age(self) -> Array:
-        return self.study.age[self.rows]
-
-    @cached_property
-    def weights(self) -> Array | None:
-        return None if self.study.weights is None else self.study.weights[self.rows]
-
-    @cached_property
-    def clusters(self) -> Array | None:
-        return None if self.study.cluster is None else self.study.cluster[self.rows].codes
-
-    @cached_property
-    def covariates(self) -> dict[Column, Variable]:
-        covariates = {name: values[self.rows] for name, values in self.study.covariates.items()}
-        for name, reason in redundant_covariates(covariates).items():
-            self.note(f"{name} was dropped: {reason}")
-            del covariates[name]
-        return covariates
-
-    @cached_property
-    def age_columns(self) -> Array | None:
-        if self.study.age_adjustment is None:
-            return None
-        knots = spline_knots(self.age) if self.study.age_adjustment == "spline" else None
-        if knots is not None:
-            return np.column_stack([self.age, curvature(self.age, knots)])
-        if self.study.age_adjustment == "spline":
-            self.note("Age is linear, because the ages are too few or too tied for a spline")
-        return self.age[:, None]
-
-    def note(self, text: str) -> None:
-        self.study.note(f"{text}{'' if self.by is None else f' (in {self.by})'}.")
-
-    def terms(self, cohort: bool = True) -> dict[Column, Variable]:
-        """What every model adjusts for, by column."""
-        study = self.study
-        terms: dict[Column, Variable] = {} if self.age_columns is None else {study.age_name: self.age_columns}
-        terms |= {name: values for name, values in self.covariates.items() if name not in terms}
-        if cohort and study.cohort is not None:
-            terms[study.cohort_name] = study.cohort[self.rows]
-        return terms
-
-    def adjustment(self, cohort: bool = True) -> Design:
-        design = Design(len(self.rows))
-        for term in self.terms(cohort).values():
-            design.add(term)
-        return design
-
-    def independent_sizes(self, groups: Levels) -> Array:
-        """The number of rows in each level, or of clusters where there are any."""
-        if self.clusters is None:
-            return groups.sizes
-        count = len(groups.names)
-        return np.bincount(np.unique(self.clusters * count + groups.codes) % count, minlength=count)
-
-    def in_fixed_order(self) -> tuple["Part", Array]:
-        """The part and its values in an order set by the data alone, so that resampling ignores the order of rows."""
-        study = self.study
-        terms = [study.cluster, study.weights, *study.covariates.values(), study.cohort, study.age]
-        columns = np.stack(
-            [(term.codes if isinstance(term, Levels) else term)[self.rows] for term in terms if term is not None]
-        )
-        order = np.lexsort([study.row_keys[self.rows], *columns])
-        part = replace(self, rows=self.rows[order])
-        y = part.read()
-        # Rows that agree in every other column are interchangeable, so each clock can be sorted among them.
-        ties = np.concatenate([[0], np.diff(columns[:, order]).any(axis=0).cumsum()])
-        if ties[-1] < len(ties) - 1:
-            ties = ties.astype(np.min_scalar_type(ties[-1]))
-            for row in y:
-                by_value = row.argsort()
-                row[:] = row[by_value[ties[by_value].argsort(kind="stable")]]
-        return part, y
 
 
 def _is_constant(values: Array, rows: Array) -> bool:

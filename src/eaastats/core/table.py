@@ -1,6 +1,6 @@
 """The columns that every result shares, and its q-values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from eaastats.numerics import Array
 
+NUMERIC_KINDS: dict[type, set[str]] = {bool: {"b"}, int: {"i", "u"}, float: {"i", "u", "f"}}
 JOINT = "(all)"
 KEYS = ("by", "clock", "site", "set", "variable", "level", "baseline", "measure")
 VALUES = ("estimate", "std_error", "conf_low", "conf_high", "statistic", "df", "df2", "p_value", "q_value")
@@ -33,6 +34,12 @@ def finish_table(columns: Mapping[str, Any]) -> pd.DataFrame:
     )
 
 
+def finish_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """As `finish_table`. Any q-values are computed afresh, as rows may have been added or taken out."""
+    kept = frame.drop(columns=["q_value", "family", "family_size"], errors="ignore")
+    return finish_table({str(name): np.array(column) for name, column in kept.items()})
+
+
 def typed_frame(columns: Mapping[str, Any]) -> pd.DataFrame:
     """Object arrays take their natural types, and a key that does not apply is dropped."""
     used = {key: values for key, values in columns.items() if key not in KEYS or np.any(pd.notna(values))}
@@ -56,3 +63,27 @@ def _families(columns: Mapping[str, Any], rows: Array) -> Iterator[tuple[str, Ar
         members = rows[codes == code]
         *names, joint = (key[members[0]] if isinstance(key, np.ndarray) else key for key in keys)
         yield ": ".join(str(name) for name in names if pd.notna(name)) + " (joint)" * bool(joint), members
+
+
+def block_length(block: Mapping[str, Any]) -> int:
+    return max((len(value) for value in block.values() if isinstance(value, np.ndarray) and value.ndim), default=1)
+
+
+def stacked(blocks: Sequence[Mapping[str, Any]]) -> dict[str, Array]:
+    """Blocks of rows, one below another. In a block an array holds a value per row, and anything else is shared."""
+    pieces: dict[str, list[tuple[slice, Any]]] = {}
+    end = 0
+    for block in blocks:
+        start, end = end, end + block_length(block)
+        for key, value in block.items():
+            pieces.setdefault(key, []).append((slice(start, end), value))
+    return {key: _column(own, end, complete=len(own) == len(blocks)) for key, own in pieces.items()}
+
+
+def _column(pieces: list[tuple[slice, Any]], length: int, complete: bool) -> Array:
+    kinds = {np.asarray(value).dtype.kind for _, value in pieces} | (set() if complete else {"f"})
+    dtype = next((dtype for dtype, own in NUMERIC_KINDS.items() if kinds <= own), object)
+    column: Array = np.empty(length, dtype) if complete else np.full(length, np.nan, dtype)
+    for span, value in pieces:
+        column[span] = value
+    return column

@@ -7,25 +7,27 @@ import csv
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 from pyarrow import parquet
 
-from eaastats.core.columns import MISSING_NUMBER_WORDS
 from eaastats.core.errors import InputError
 from eaastats.core.progress import progress
+from eaastats.core.text import MISSING_NUMBER_WORDS
 from eaastats.io.files import open_bytes, read_text
 from eaastats.io.tables import PARQUET, read_table
 from eaastats.io.workbooks import WORKBOOKS
 from eaastats.numerics import Array
+from eaastats.numerics.threads import thread_map
 
 LARGEST_DECODED = 2**24
-BYTES_PER_BATCH = 2**24
+BYTES_PER_BATCH = 2**21
 GAPS = sorted({spelling for word in MISSING_NUMBER_WORDS for spelling in (word, word.upper(), word.title(), "NaN")})
 
 
@@ -34,6 +36,13 @@ def _as_utf8(path: Path) -> IO[bytes]:
     if path.stat().st_size < LARGEST_DECODED // (8 if path.suffix.lower() == ".gz" else 1):
         return io.BytesIO(read_text(path).replace("\r\n", "\n").replace("\r", "\n").encode())
     return open_bytes(path)
+
+
+class Row(NamedTuple):
+    number: int
+    label: str
+    line: bytes
+    end_of_label: int
 
 
 class Grid:
@@ -48,15 +57,12 @@ class Grid:
         body = head[len(head) // 2][1] + head[-1][1]
         self._separator = next((mark for mark in (b"\t", b";", b",", b"|") if mark in body), b" ")
         records = [self._cells(line) for _, line in head]
-        widest = max(sum(map(bool, record)) for record in records)
-        start = next(
-            (
-                row
-                for row, record in enumerate(records)
-                if sum(map(bool, record)) >= widest - 1 and (widest == 2 or any(record[1:]))
-            ),
-            None,
+        filled = [sum(map(bool, record)) for record in records]
+        widest = max(filled)
+        full = (
+            row for row, count in enumerate(filled) if count >= widest - 1 and (widest == 2 or any(records[row][1:]))
         )
+        start = next(full, None)
         if start is None:
             raise InputError("The file holds no matrix: its lines are not separated into the same columns.")
         header, below = records[start], records[start + 1 :]
@@ -82,52 +88,55 @@ class Grid:
     def read(self, wanted_row: Callable[[str], bool] | None, columns: Array) -> tuple[list[str], Array]:
         """The labels and values of the wanted rows, at the given positions among `self.columns`."""
         labels: list[str] = []
-        blocks, batch, size = [], [], 0
+        blocks = []
+        for own, values in thread_map(partial(self._parse, columns=columns), self._batches(wanted_row)):
+            labels += own
+            blocks.append(values)
+        return labels, _stack(blocks, len(labels), len(columns))
+
+    def _batches(self, wanted_row: Callable[[str], bool] | None) -> Iterator[list[Row]]:
+        batch, size = [], 0
         for number, line in progress(chain(self._head, self._lines), "Reading lines"):
             end = line.find(self._separator, line.find(b'"', 1) if line.startswith(b'"') else 0)
             label = line[:end].decode(errors="replace").strip(' "')
             if wanted_row is None or wanted_row(label):
-                labels.append(label)
-                batch.append(self._one_per_line(number, line[end + 1 :].rstrip(b"\r\n") if end >= 0 else None, columns))
-                size += len(batch[-1])
+                batch.append(Row(number, label, line, end))
+                size += len(line)
             if size > BYTES_PER_BATCH:
-                blocks.append(self._parse(batch, labels, columns))
+                yield batch
                 batch, size = [], 0
-        if batch:
-            blocks.append(self._parse(batch, labels, columns))
         # A cut in the last line is the only sign that a file is incomplete, so it is checked even if not wanted.
-        self._one_per_line(number, line[end + 1 :].rstrip(b"\r\n") if end >= 0 else None, columns[:1])
-        return labels, _stack(blocks, len(labels), len(columns))
+        self._one_per_line(Row(number, label, line, end), np.zeros(0, int))
+        yield from [batch] if batch else []
 
-    def _one_per_line(self, number: int, text: bytes | None, columns: Array) -> bytes:
-        if text is None:
-            text, count = b"", 0
-        else:
-            text = "\n".join(self._cells(text)).encode() if b'"' in text else text.replace(self._separator, b"\n")
-            count = text.count(b"\n") + 1
+    def _one_per_line(self, row: Row, columns: Array) -> bytes:
+        text = row.line[row.end_of_label + 1 :].rstrip(b"\r\n")
+        text = "\n".join(self._cells(text)).encode() if b'"' in text else text.replace(self._separator, b"\n")
+        breaks = np.frombuffer(text, np.uint8) == ord("\n")
+        count = np.count_nonzero(breaks) + 1 if row.end_of_label >= 0 else 0
         if count != len(self.columns):
             raise InputError(
-                f"Line {number} has {count:,} values, but the header names {len(self.columns):,}. Is the file "
-                "truncated?"
+                f"Line {row.number} has {count:,} values, but the header names {len(self.columns):,}. "
+                "Is the file truncated?"
             )
         if len(columns) == count:
             return text
         if 8 * len(columns) > count:
             cells = text.split(b"\n")
             return b"\n".join([cells[column] for column in columns.tolist()])
-        edges = np.concatenate([[-1], np.flatnonzero(np.frombuffer(text, np.uint8) == 10), [len(text)]])
-        return b"\n".join(
-            [text[a:b] for a, b in zip((edges[columns] + 1).tolist(), edges[columns + 1].tolist(), strict=True)]
-        )
+        edges = np.concatenate([[-1], np.flatnonzero(breaks), [len(text)]])
+        starts, stops = (edges[columns] + 1).tolist(), edges[columns + 1].tolist()
+        return b"\n".join([text[start:stop] for start, stop in zip(starts, stops, strict=True)])
 
-    def _parse(self, batch: list[bytes], labels: list[str], columns: Array) -> Array:
+    def _parse(self, batch: list[Row], columns: Array) -> tuple[list[str], Array]:
         """As one long column, which Arrow reads at the same speed whatever the matrix's shape."""
-        text = b"\n".join([*batch, b""]).replace(b",", b".").replace("\N{MINUS SIGN}".encode(), b"-")
+        text = b"\n".join([*(self._one_per_line(row, columns) for row in batch), b""]).replace(b",", b".")
+        text = text if text.isascii() else text.replace("\N{MINUS SIGN}".encode(), b"-")
         text = b"\n".join(cell.strip() for cell in text.split(b"\n")) if b" " in text else text
         try:
             values = arrow_csv.read_csv(
                 pa.py_buffer(text),
-                arrow_csv.ReadOptions(column_names=["value"]),
+                arrow_csv.ReadOptions(column_names=["value"], use_threads=False),
                 arrow_csv.ParseOptions(ignore_empty_lines=False, quote_char=False),
                 arrow_csv.ConvertOptions(column_types={"value": pa.float64()}, null_values=GAPS),
             )["value"]
@@ -135,10 +144,10 @@ class Grid:
             for place, cell in enumerate(text.decode(errors="replace").split("\n")):
                 if cell not in GAPS and not _is_number(cell):
                     row, column = divmod(place, len(columns))
-                    where = f"Row {labels[row - len(batch)]!r}, column {self.columns[columns[column]]!r}"
+                    where = f"Row {batch[row].label!r}, column {self.columns[columns[column]]!r}"
                     raise InputError(f"{where} holds {cell[:40]!r}, which is not a number.") from None
             raise
-        return values.to_numpy().reshape(len(batch), len(columns))
+        return [row.label for row in batch], values.to_numpy().reshape(len(batch), len(columns))
 
 
 class ParquetGrid:

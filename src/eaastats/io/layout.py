@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from eaastats.core.columns import MISSING_WORDS
 from eaastats.core.errors import InputError
+from eaastats.core.text import MISSING_WORDS
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
 LINES_INSPECTED = 200

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from eaastats.core.columns import fold, resolve
+from eaastats.core.columns import resolve
 from eaastats.core.errors import InputError
-from eaastats.core.ids import id_candidates, id_keys
+from eaastats.core.ids import MANGLINGS, id_candidates, id_keys
 from eaastats.core.options import Column
+from eaastats.core.text import fold
 from eaastats.io.files import FilePath, reading
 from eaastats.io.samples import join_samples
 from eaastats.io.tables import read_table
@@ -68,12 +69,12 @@ def _combined(paths: list[Path], on: Column, loose: bool, sheet: str | None) -> 
             table.rename(columns={name: UNNAMED[fold(name)].format(stem) for name in table if fold(name) in UNNAMED})
         )
     ids = pd.concat([table.id for table in tables]).dropna()
-    if not loose and id_keys(ids).nunique() > id_keys(ids, loose=True).nunique():
+    if not loose and id_keys(ids).nunique() > id_keys(ids, MANGLINGS).nunique():
         raise InputError(
             "The files spell some ids differently, as when R turns dashes into dots. Make them agree, or use loose "
             "ids (--loose-ids)."
         )
-    combined = pd.DataFrame({"id": ids[~id_keys(ids, loose).duplicated()].to_numpy()})
+    combined = pd.DataFrame({"id": ids[~id_keys(ids, MANGLINGS if loose else ()).duplicated()].to_numpy()})
     for path, table in zip(paths, tables, strict=True):
         with reading(path):
             combined = join_samples(combined, table, on="id", samples_on="id", loose=loose)

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from eaastats.core.columns import fold, parse_numbers, resolve
+from eaastats.core.columns import parse_numbers, resolve
 from eaastats.core.errors import InputError, listed
-from eaastats.core.ids import id_candidates, id_keys, locate
+from eaastats.core.ids import best_match, id_candidates, id_keys, locate
 from eaastats.core.options import Column
+from eaastats.core.text import fold
 
 IDS_TRIED = 4
 
@@ -37,7 +38,7 @@ def join_samples(
     ours, joined = {fold(name): name for name in table}, table.copy()
     for name in [name for name in added if fold(name) in ours]:
         theirs, own = added.pop(name), ours[fold(name)]
-        if id_keys(table[own]).equals(id_keys(ids)):
+        if pd.Index(table[own]).equals(ids) or id_keys(table[own]).equals(id_keys(ids)):
             continue
         differing = table[own].notna().to_numpy() & theirs.notna().to_numpy() & ~_agree(table[own], theirs)
         if differing.any():
@@ -50,19 +51,16 @@ def join_samples(
 
 
 def _shared_ids(table: pd.DataFrame, samples: pd.DataFrame) -> pd.Index:
-    """Row numbers never count: matching on them would be matching by position."""
-    ours, theirs = (
-        [ids for _, ids in id_candidates(frame) if not isinstance(ids, pd.RangeIndex)] for frame in (table, samples)
-    )
+    ours, theirs = _named_ids(table), _named_ids(samples)
     if not ours or not theirs:
-        raise InputError(
-            f"The {'sample ' * bool(ours)}table has no column of ids, and rows are never matched by position."
-        )
-    known = [id_keys(ids, loose=True).dropna() for ids in theirs]
-    return max(
-        ours[:IDS_TRIED],
-        key=lambda ids: max(id_keys(ids, loose=True).dropna().unique().isin(keys).sum() for keys in known),
-    )
+        lacking = "sample table" if ours else "table"
+        raise InputError(f"The {lacking} has no column of ids, and rows are never matched by position.")
+    return ours[0] if len(ours) == 1 else max(ours[:IDS_TRIED], key=lambda ids: best_match(ids, theirs)[1])
+
+
+def _named_ids(table: pd.DataFrame) -> list[pd.Index]:
+    """Row numbers never count: matching on them would be matching by position."""
+    return [ids for _, ids in id_candidates(table) if not isinstance(ids, pd.RangeIndex)]
 
 
 def _agree(first: pd.Series, second: pd.Series) -> np.ndarray:

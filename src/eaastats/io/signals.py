@@ -10,6 +10,8 @@ from eaastats.core.matrices import (
     as_matrix,
 )
 from eaastats.numerics import Array
+from eaastats.numerics.blocks import column_blocks
+from eaastats.numerics.threads import thread_map
 
 SIGNAL = re.compile(
     r"(?P<sample>.*?)[\W_]*(?:(?P<unmethylated>unmethylated([\W_]?signal)?|signal[\W_]?a)"
@@ -35,13 +37,24 @@ def betas_from_intensities(
     >>> betas_from_intensities(m, u, p).cg1.tolist()
     [0.6, nan]
     """
-    others = [unmethylated] if detection is None else [unmethylated, detection]
-    for other in others:
-        if set(other.index) != set(methylated.index) or set(other.columns) != set(methylated.columns):
-            raise InputError("The intensities and detection p-values must have the same samples and sites.")
-    m, u, *p = (frame.loc[methylated.index, methylated.columns].to_numpy(float) for frame in (methylated, *others))
-    betas = _masked(_share(m, u, offset), p[0] if p else 0, limit)
-    return as_matrix(pd.DataFrame(betas, methylated.index, methylated.columns))
+    frames = [methylated, unmethylated] if detection is None else [methylated, unmethylated, detection]
+    signals = [_aligned(frame, methylated) for frame in frames]
+    betas = np.empty_like(signals[0])
+
+    def convert(block: slice) -> None:
+        m, u, *p = (values[:, block] for values in signals)
+        betas[:, block] = _masked(_share(m, u, offset), p[0] if p else 0, limit)
+
+    list(thread_map(convert, column_blocks(betas.shape)))
+    return as_matrix(pd.DataFrame(betas, methylated.index, methylated.columns, copy=False))
+
+
+def _aligned(frame: pd.DataFrame, model: pd.DataFrame) -> Array:
+    if frame.index.equals(model.index) and frame.columns.equals(model.columns):
+        return frame.to_numpy(float)
+    if set(frame.index) != set(model.index) or set(frame.columns) != set(model.columns):
+        raise InputError("The intensities and detection p-values must have the same samples and sites.")
+    return frame.loc[model.index, model.columns].to_numpy(float)
 
 
 def from_signals(labels: list[str], values: Array) -> tuple[list[str], Array]:
@@ -68,8 +81,8 @@ def from_signals(labels: list[str], values: Array) -> tuple[list[str], Array]:
 
 def _share(methylated: Array, unmethylated: Array, offset: float) -> Array:
     methylated = np.maximum(methylated, 0)
-    total = methylated + np.maximum(unmethylated, 0) + offset
-    return methylated / np.where(total > 0, total, np.nan)
+    with np.errstate(invalid="ignore"):
+        return methylated / (methylated + np.maximum(unmethylated, 0) + offset)
 
 
 def _masked(betas: Array, detection: Array | float, limit: float) -> Array:

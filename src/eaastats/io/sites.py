@@ -8,7 +8,7 @@ import pandas as pd
 
 from eaastats.core.errors import InputError
 from eaastats.core.matrices import looks_like_site, site_ids
-from eaastats.core.options import as_list
+from eaastats.core.options import Column
 from eaastats.io.files import FilePath
 from eaastats.io.tables import read_table
 
@@ -24,18 +24,23 @@ def site_table(source: Sites) -> pd.DataFrame:
         if table.shape[1] == 1 and looks_like_site(table.columns[0]):
             table = [table.columns[0], *table.iloc[:, 0]]
     if not isinstance(table, pd.DataFrame):
-        return pd.DataFrame(index=site_ids(table if isinstance(table, pd.Index) else as_list(table)).unique())
+        return pd.DataFrame(index=site_list(table))
     if pd.api.types.is_integer_dtype(table.index):
-        texts = [name for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)]
-        if not texts:
-            raise InputError("The table has no column of site ids.")
-        table = table.set_index(max(texts, key=lambda name: sum(map(looks_like_site, table[name][:50]))))
-    table = table[table.index.notna()]
+        table = table.set_index(site_column(table))
+    table = table[table.index.notna()] if table.index.hasnans else table
     return table.set_axis(site_ids(table.index))
 
 
 def site_list(source: Sites) -> pd.Index:
-    sites = site_table(source).index.unique()
+    sites = site_table(source).index if isinstance(source, str | PathLike | pd.DataFrame) else site_ids(source)
     if not len(sites):
         raise InputError("The list of sites is empty.")
-    return sites
+    return sites if sites.is_unique else sites.unique()
+
+
+def site_column(table: pd.DataFrame) -> Column:
+    """The column of text that looks most like site ids."""
+    texts = [name for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)]
+    if not texts:
+        raise InputError("The table has no column of site ids.")
+    return max(texts, key=lambda name: sum(map(looks_like_site, table[name].head(50))))

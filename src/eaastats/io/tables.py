@@ -1,6 +1,5 @@
 """Tables of predictions and samples, from whatever wrote them."""
 
-import io
 import re
 import struct
 import warnings
@@ -29,6 +28,7 @@ from eaastats.io.workbooks import WORKBOOKS, workbook_records
 
 PARQUET = (".parquet", ".pq")
 STATISTICAL = {".sas7bdat": "sas7bdat", ".xpt": "xport", ".dta": "stata"}
+LINE = re.compile(r"[^\r\n]*(\r\n|\r|\n)|[^\r\n]+")
 UNIT = re.compile(r"[(\[]\D[^)\]]*[)\]]|y|yrs?|years?|months?|days?|kg|cm|mm|%|kg/m\W?[2²]|units?|-", re.IGNORECASE)
 SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|(source|notes?)\b.*|[#*] .*", re.IGNORECASE)
 
@@ -70,11 +70,10 @@ def _read_typed(path: Path) -> pd.DataFrame:
         return table if isinstance(table.index, pd.RangeIndex) else table.reset_index()
     with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning), np.errstate(all="ignore"):
         try:
-            table = (
-                pd.read_stata(path)
-                if suffix == ".dta"
-                else pd.read_sas(path, format=STATISTICAL[suffix], encoding="latin-1")
-            )
+            if suffix == ".dta":
+                table = pd.read_stata(path)
+            else:
+                table = pd.read_sas(path, format=STATISTICAL[suffix], encoding="latin-1")
         except (struct.error, IndexError, KeyError, TypeError, StopIteration) as error:
             raise EOFError(error) from error
     # pandas reads a zero in a SAS transport file as 2^-260.
@@ -83,20 +82,17 @@ def _read_typed(path: Path) -> pd.DataFrame:
 
 def _read_text(path: Path) -> pd.DataFrame:
     text = read_text(path)
-    head = list(islice(io.StringIO(text[: 2**23], newline=None), LINES_INSPECTED))
+    head = [line[0].rstrip("\r\n") + "\n" for line in islice(LINE.finditer(text, 0, 2**23), LINES_INSPECTED)]
     layout = find_layout(head)
     names = column_names(layout.names)
-    if layout.separator != "\t":
-        text = (
-            re.sub(rf'{re.escape(layout.separator)} +"', layout.separator + '"', text)
-            if ' "' in "".join(head)
-            else text
-        )
+    if layout.separator != "\t" and ' "' in "".join(head):
+        text = re.sub(rf'{re.escape(layout.separator)} +"', layout.separator + '"', text)
 
     def skip_or_refuse(row: csv.InvalidRow) -> str:
         blank = not row.text.strip(" \t" + layout.separator)
         return "skip" if blank or SUMMARY_ROW.fullmatch(row.text.strip()) else "error"
 
+    quoted = '"' in text
     body = text.encode() if len(head) > layout.first_data_line else b""
     if not body:
         raise InputError("The table has a header but no rows.")
@@ -104,7 +100,7 @@ def _read_text(path: Path) -> pd.DataFrame:
     cells = csv.read_csv(
         pa.py_buffer(body),
         csv.ReadOptions(column_names=names, skip_rows=layout.first_data_line, use_threads=False, block_size=2**24),
-        csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=skip_or_refuse),
+        csv.ParseOptions(delimiter=layout.separator, newlines_in_values=quoted, invalid_row_handler=skip_or_refuse),
         csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()), null_values=["", "NA"], strings_can_be_null=True
         ),

@@ -7,10 +7,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from eaastats.core.columns import as_numbers, suggestion
+from eaastats.core.columns import as_numbers
 from eaastats.core.errors import InputError, listed, warn
-from eaastats.core.matrices import betas_at, looks_like_site, require_betas
+from eaastats.core.matrices import betas_at, looks_like_site, require_betas, with_replicates_averaged
 from eaastats.core.options import check_choice
+from eaastats.core.text import suggestion
 from eaastats.io.files import FilePath
 from eaastats.io.sites import site_table
 from eaastats.numerics import Array
@@ -74,8 +75,9 @@ def read_reference(source: Reference) -> pd.DataFrame:
     table = site_table(source)
     if table.shape[1] > len(table) or (table.shape[1] and all(map(looks_like_site, table.columns[:5]))):
         table = site_table(table.T)
-    table = pd.DataFrame({name: as_numbers(column) for name, column in table.items()}, table.index)
-    table = table.groupby(level=0, sort=False).mean().dropna()
+    values = np.array([as_numbers(column) for _, column in table.items()]).reshape(-1, len(table))
+    table = with_replicates_averaged(values, table.columns, table.index).T
+    table = table[~np.isnan(table.to_numpy()).any(axis=1)]
     if table.shape[1] < 2 or table.empty:
         raise InputError("The reference needs two or more cell types, with a value for each at the same sites.")
     require_betas(table.to_numpy(), "The reference")
@@ -91,8 +93,9 @@ def _one_step(betas: pd.DataFrame, reference: pd.DataFrame, solve: Callable[[Arr
         raise InputError("At the shared sites, one of the reference's cell types is a copy or a mixture of the others.")
     counts, found = (~np.isnan(y)).sum(axis=1), np.full((len(y), types + 1), np.nan)
     if (enough := counts >= least).any():
-        fractions = solve(y[enough], pure)
-        found[enough] = np.column_stack([fractions, fit_rmse(y[enough], pure, fractions)])
+        y = y if enough.all() else y[enough]
+        fractions = solve(y, pure)
+        found[enough] = np.column_stack([fractions, fit_rmse(y, pure, fractions)])
     if (failed := np.isnan(found[:, 0])).any():
         warn(
             f"No fractions for {listed(betas.index[failed], 4)}: they have under {least} sites, or resemble no "

@@ -1,21 +1,20 @@
 """Over-representation of gene sets among a list of sites."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import optimize, sparse
 
-from eaastats.clocks.linear import LinearClock
 from eaastats.core.errors import InputError
 from eaastats.core.fields import Fields
 from eaastats.core.options import check_choice
 from eaastats.core.result import Result
-from eaastats.core.table import finish_table
-from eaastats.io.annotation import GeneSets, Manifest, read_gene_sets, site_genes
-from eaastats.io.sites import Sites, site_list
-from eaastats.methylation.attribution import sites_of
+from eaastats.core.table import finish_frame
+from eaastats.io.genes import GeneLists, GeneSets, gene_set_lists
+from eaastats.io.manifests import Manifest, site_genes
+from eaastats.io.sites import Sites
+from eaastats.methylation.site_lists import site_lists
 from eaastats.numerics import Array
 from eaastats.numerics.urns import tricube_average, wallenius_tail
 
@@ -52,29 +51,26 @@ def gene_set_enrichment(
     """
     check_choice("method", method, METHODS)
     lists, universe = site_lists(sites, background)
-    pairs, sets = site_genes(manifest, universe), read_gene_sets(gene_sets)
-    codes, genes = pd.factorize(pairs.to_numpy(object), sort=True)
-    site_codes, in_genes = pd.factorize(pairs.index)
-    share = 1 / np.bincount(site_codes)[site_codes]
-    members, names = _membership(sets, pd.Index(genes, dtype=object))
+    pairs, sets = site_genes(manifest, universe), gene_set_lists(gene_sets)
+    genes, genes_per_site = pairs.genes.to_numpy(), np.bincount(pairs.name_codes, minlength=len(universe))
+    share = 1 / genes_per_site[pairs.name_codes]
+    sizes = np.bincount(pairs.gene_codes, share)
+    members, names = _membership(sets, pairs.genes)
     found, notes = [], []
     for sign, own in lists.items():
-        counts = np.minimum(np.bincount(codes, share * in_genes.isin(own)[site_codes], len(genes)), 1)
-        notes.append(
-            f"Of {sign} {len(own):,} sites, {in_genes.isin(own).sum():,} lie in {np.count_nonzero(counts):,} genes."
-        )
+        chosen = np.bincount(universe.get_indexer(own), minlength=len(universe))
+        counts = np.minimum(np.bincount(pairs.gene_codes, share * chosen[pairs.name_codes]), 1)
+        in_genes = np.count_nonzero(chosen * genes_per_site)
+        notes.append(f"Of {sign} {len(own):,} sites, {in_genes:,} lie in {np.count_nonzero(counts):,} genes.")
         if counts.any():
-            fields = _test(members, counts, np.bincount(codes, share), method)
-            hit = (members * (counts > 0)).tocsr()
-            hit.eliminate_zeros()
-            fields["genes"] = [
-                ";".join(genes.take(row[:GENES_LISTED])) for row in np.split(hit.indices, hit.indptr[1:-1])
-            ]
+            hit, hit_genes = members[:, counts > 0].sorted_indices(), genes[counts > 0]
+            listing = [";".join(hit_genes[row[:GENES_LISTED]]) for row in np.split(hit.indices, hit.indptr[1:-1])]
+            fields = _test(members, counts, sizes, method) | {"genes": listing}
             found.append(pd.DataFrame({"set": names, "variable": f"{sign} sites"} | fields))
     if not found:
         raise InputError(f"None of the {len(lists['all']):,} sites lies in a gene of the manifest.")
     notes.append(
-        f"{len(names):,} of {len(sets):,} sets have genes among the {len(genes):,} of the {len(universe):,} "
+        f"{len(names):,} of {len(sets.names):,} sets have genes among the {len(genes):,} of the {len(universe):,} "
         "background sites."
     )
     methods = (
@@ -84,54 +80,26 @@ def gene_set_enrichment(
     return enrichment_result("gene_set_enrichment", "Gene set enrichment", found, methods, notes)
 
 
-def site_lists(sites: Any, background: Sites) -> tuple[dict[str, pd.Index], pd.Index]:
-    """The lists to test, by name, and the background, which must hold them."""
-    chosen, universe = sites_of(sites), site_list(background)
-    inside = chosen.isin(universe)
-    if inside.mean() < 0.5 or len(universe) <= inside.sum():
-        raise InputError(
-            f"{inside.sum():,} of the {len(chosen):,} sites are among the {len(universe):,} of the background, "
-            "which must "
-            "be all the sites that could have been chosen."
-        )
-    lists = {"all": chosen[inside]}
-    if isinstance(clock := getattr(sites, "clock_", sites), LinearClock):
-        terms = clock.terms.table
-        lists |= {
-            sign: lists["all"].intersection(terms.site[side * terms.coefficient > 0])
-            for sign, side in (("positive", 1), ("negative", -1))
-        }
-    return {name: own for name, own in lists.items() if len(own)}, universe
-
-
 def enrichment_result(
     name: str, title: str, tables: list[pd.DataFrame], methods: str, notes: list[str], **more: Any
 ) -> Result:
     table = pd.concat([own.sort_values("p_value", kind="stable") for own in tables])
-    return Result(
-        name,
-        title,
-        finish_table({str(key): column.to_numpy() for key, column in table.items()}),
-        methods,
-        notes=tuple(notes),
-        **more,
-    )
+    return Result(name, title, finish_frame(table), methods, notes=tuple(notes), **more)
 
 
-def _membership(sets: Mapping[str, list[str]], genes: pd.Index) -> tuple[sparse.csr_array, Array]:
+def _membership(sets: GeneLists, genes: pd.Index) -> tuple[sparse.csr_array, Array]:
     """Sets x genes, for the sets that have any."""
-    listed_genes = [gene for own in sets.values() for gene in own]
-    columns = genes.get_indexer(pd.Index(listed_genes, dtype=object))
-    rows, known = np.arange(len(sets)).repeat([len(own) for own in sets.values()]), columns >= 0
+    columns = genes.get_indexer(sets.genes)[sets.gene_codes]
+    known = columns >= 0
     if not known.any():
         raise InputError(
-            f"None of the {len(set(listed_genes)):,} genes in the sets (such as {next(iter(listed_genes), '')!r}) is "
-            "among the manifest's "
-            f"{len(genes):,} (such as {genes[0]!r}). Both must use symbols, or both the same ids."
+            f"None of the {len(sets.genes):,} genes in the sets (such as {next(iter(sets.genes), '')!r}) is among the "
+            f"manifest's {len(genes):,} (such as {genes[0]!r}). Both must use symbols, or both the same ids."
         )
-    members = sparse.csr_array((np.ones(known.sum()), (rows[known], columns[known])), (len(sets), len(genes)))
-    kept = np.unique(rows[known])
-    return members[kept], np.array(list(sets), dtype=object)[kept]
+    sizes = np.bincount(sets.name_codes[known], minlength=len(sets.names))
+    bounds = np.append(0, sizes[sizes > 0].cumsum())
+    members = sparse.csr_array((np.ones(known.sum()), columns[known], bounds), (len(bounds) - 1, len(genes)))
+    return members, sets.names.to_numpy()[sizes > 0]
 
 
 def _chances(hit: Array, sizes: Array, method: str) -> Array:

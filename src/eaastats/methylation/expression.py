@@ -9,10 +9,10 @@ from eaastats.core.columns import as_numbers, numbers
 from eaastats.core.errors import InputError
 from eaastats.core.options import Seed, as_list, as_seed, check_resampling
 from eaastats.core.result import Result
-from eaastats.io.annotation import gene_key
+from eaastats.io.genes import gene_key
 from eaastats.methylation.enrichment import enrichment_result
 from eaastats.numerics import Array
-from eaastats.numerics.resampling import block_sizes, resampling_p
+from eaastats.numerics.resampling import in_threads, resampling_p
 from eaastats.numerics.urns import subset_sums
 
 FEWEST_GENES = 4
@@ -39,46 +39,30 @@ def cell_type_enrichment(
         ``length`` and ``gc`` by gene. Each random gene then matches a listed one in the deciles of both.
     """
     check_resampling(n_resamples=n_resamples)
-    table = _by_gene(expression).pipe(
-        lambda own: pd.DataFrame({name: as_numbers(column) for name, column in own.items()}, own.index)
-    )
-    if table.shape[1] < 2 or not (table >= 0).all(axis=None) or not (table.sum() > 0).all():
-        raise InputError(
-            "Expression needs two or more cell types, and values that are neither missing, negative nor all zero."
-        )
-    shares = table / table.sum()
-    specificity, listed_genes = (
-        shares.div(shares.sum(axis=1) + 1e-12, axis=0),
-        {gene_key(gene) for gene in as_list(genes)},
-    )
+    specificity, listed_genes = _specificity(expression), {gene_key(gene) for gene in as_list(genes)}
+    example = specificity.index[0]
     if background is not None:
         specificity = specificity[specificity.index.isin(listed_genes | {gene_key(gene) for gene in background})]
-    cells = (
-        pd.Series(0, specificity.index)
-        if gene_features is None
-        else _size_classes(_by_gene(gene_features).reindex(specificity.index))
-    )
-    values, hit = specificity.loc[cells.index].to_numpy(), cells.index.isin(listed_genes)
-    counts = (
-        f"{hit.sum():,} of {len(listed_genes):,} genes are among the {len(cells):,} with "
-        f"expression{' and features' * (gene_features is not None)}."
-    )
+    cells = np.zeros(len(specificity))
+    if gene_features is not None:
+        classes = _size_classes(_by_gene(gene_features).reindex(specificity.index))
+        specificity, cells = specificity.loc[classes.index], classes.to_numpy()
+    values, hit = np.ascontiguousarray(specificity), specificity.index.isin(listed_genes)
+    known = "expression" if gene_features is None else "expression and features"
+    counts = f"{hit.sum():,} of {len(listed_genes):,} genes are among the {len(cells):,} with {known}."
     if hit.sum() < FEWEST_GENES or hit.all():
         raise InputError(
-            f"{counts} It takes {FEWEST_GENES}, and others to compare with; the table's genes are like "
-            f"{table.index[0]!r}."
+            f"{counts} It takes {FEWEST_GENES}, and others to compare with; the table's genes are like {example!r}."
         )
-    random = np.random.default_rng(as_seed(rng))
-    classes = [(values[cells == cell], int(hit[cells == cell].sum())) for cell in np.unique(cells[hit])]
-    null: Array = np.vstack(
-        [
-            np.sum([subset_sums(*own, size, random) for own in classes], axis=0)
-            for size in block_sizes(n_resamples, max(len(own) for own, _ in classes) // 8)
-        ]
-    )
+    pools = [(values[cells == cell], int(hit[cells == cell].sum())) for cell in np.unique(cells[hit])]
+
+    def random_lists(draws: int, random: np.random.Generator) -> Array:
+        return np.sum([subset_sums(pool, size, draws, random) for pool, size in pools], axis=0)
+
+    null = in_threads(random_lists, n_resamples, as_seed(rng), hit.sum())
     observed, spread = values[hit].sum(axis=0), null.std(axis=0)
     fields = {
-        "set": list(map(str, table)),
+        "set": list(map(str, specificity)),
         "measure": "fold_enrichment",
         "estimate": observed / np.maximum(null.mean(axis=0), 1e-300),
         "statistic": (observed - null.mean(axis=0)) / np.where(spread > 1e-12, spread, np.nan),
@@ -96,10 +80,22 @@ def cell_type_enrichment(
     )
 
 
+def _specificity(expression: pd.DataFrame) -> pd.DataFrame:
+    """Each gene's share in each cell type, once the types' totals are made equal."""
+    table = _by_gene(expression)
+    values = np.array([as_numbers(column) for _, column in table.items()]).T
+    if table.shape[1] < 2 or not (values >= 0).all() or not values.any(axis=0).all():
+        raise InputError(
+            "Expression needs two or more cell types, and values that are neither missing, negative nor all zero."
+        )
+    shares = values / values.sum(axis=0)
+    return pd.DataFrame(shares / (shares.sum(axis=1, keepdims=True) + 1e-12), table.index, table.columns)
+
+
 def _by_gene(table: pd.DataFrame) -> pd.DataFrame:
     """Genes are the index, or else the first column. A repeated gene keeps its first row."""
     table = table.set_index(table.columns[0]) if isinstance(table.index, pd.RangeIndex) else table
-    table = table.set_axis([gene_key(gene) for gene in table.index])
+    table = table.set_axis(pd.Index([gene_key(gene) for gene in table.index.tolist()], dtype=object))
     return table[~table.index.duplicated()].sort_index()
 
 

@@ -8,12 +8,15 @@ import pandas as pd
 from scipy import sparse
 
 from eaastats.core.errors import InputError
+from eaastats.core.fields import Fields
 from eaastats.core.progress import progress
 from eaastats.core.result import Result
-from eaastats.io.annotation import Manifest, read_manifest
+from eaastats.core.table import stacked, typed_frame
 from eaastats.io.bed import Cover, Regions, read_regions, require_shared_chromosomes
+from eaastats.io.manifests import Manifest, read_manifest
 from eaastats.io.sites import Sites
-from eaastats.methylation.enrichment import enrichment_result, site_lists
+from eaastats.methylation.enrichment import enrichment_result
+from eaastats.methylation.site_lists import site_lists
 from eaastats.numerics import Array
 from eaastats.numerics.urns import lancaster
 
@@ -33,87 +36,83 @@ def region_enrichment(
     manifest : file or table
         The sites' positions, on the same genome build as the regions.
     """
-    from scipy.stats import hypergeom
-
     lists, universe = site_lists(sites, background)
-    places = read_manifest(manifest).reindex(columns=["chrom", "start"]).dropna()
-    places = places[places.index.isin(universe) & ~places.index.duplicated()]
-    chosen = {sign: mask for sign, own in lists.items() if (mask := places.index.isin(own)).any()}
+    positions = _Positions(manifest, universe)
+    chosen = {sign: mask for sign, own in lists.items() if (mask := positions.among(own)).any()}
     if not chosen or not region_sets:
         raise InputError(
             f"There are {len(region_sets)} sets of regions, and the manifest has a position for "
-            f"{places.index.isin(lists['all']).sum()} of the sites."
+            f"{positions.among(lists['all']).sum()} of the sites."
         )
-    chromosomes, combined, each = places.groupby("chrom").indices, [], []
+    combined, each = [], []
     for name, sources in progress(region_sets.items(), "Region sets", len(region_sets)):
-        inside = sparse.vstack(
-            [
-                _inside(places, chromosomes, own, name)
-                for own in (sources if isinstance(sources, list | tuple) else [sources])
-            ]
-        ).tocsr()
-        sizes, total = inside.sum(axis=1), len(places)
-        covariance = (inside @ inside.T).toarray() / total - np.outer(sizes, sizes) / total**2
-        used = np.diag(covariance) > 0
-        correlation = covariance[np.ix_(used, used)] / np.sqrt(np.outer(*[np.diag(covariance)[used]] * 2))
+        data_sets = sources if isinstance(sources, list | tuple) else [sources]
+        inside = sparse.vstack([positions.inside(source, name) for source in data_sets], format="csr")
         for sign, mask in chosen.items():
-            observed, expected = inside @ mask.astype(float), sizes * mask.mean()
-            p_value, keys = (
-                hypergeom.sf(observed - 1, total, sizes, mask.sum()),
-                {"set": name, "variable": f"{sign} sites"},
-            )
-            each.append(
-                pd.DataFrame(
-                    keys
-                    | {
-                        "data_set": np.arange(len(sizes)) + 1,
-                        "observed": observed,
-                        "expected": expected,
-                        "p_value": p_value,
-                    }
-                )
-            )
-            fields = {"p_value": np.nan, "note": "not estimable: the regions hold none, or all, of the background"}
-            if used.any():
-                fields = {
-                    "estimate": observed.sum() / expected.sum(),
-                    "p_value": lancaster(p_value[used], np.sqrt(sizes[used]), correlation),
-                }
-            combined.append(
-                keys
-                | {"measure": "fold_enrichment", "statistic": observed.mean(), "n": total, "n_level": sizes.mean()}
-                | fields
-            )
-    notes = [
-        f"{chosen['all'].sum():,} of {len(lists['all']):,} sites and {len(places):,} of {len(universe):,} background "
-        "sites have a position."
-    ]
+            keys = {"set": name, "variable": f"{sign} sites"}
+            together, apart = _test(inside, mask)
+            combined.append(keys | together)
+            each.append(keys | apart)
+    note = (
+        f"{chosen['all'].sum():,} of {len(lists['all']):,} sites and {positions.count:,} of {len(universe):,} "
+        "background sites have a position."
+    )
     methods = (
-        "Overlap with each data set of regions was tested against the background sites by a one-sided Fisher "
-        "test, which "
-        "takes sites as independent. A set's data sets were combined by Lancaster's method, weighted by the root "
-        "of their "
-        f"size and allowing for their correlation. {notes[0]} q-values are Benjamini-Hochberg's across sets."
+        "Overlap with each data set of regions was tested against the background sites by a one-sided Fisher test, "
+        "which takes sites as independent. A set's data sets were combined by Lancaster's method, weighted by the root "
+        f"of their size and allowing for their correlation. {note} q-values are Benjamini-Hochberg's across sets."
     )
     tables = [own for _, own in pd.DataFrame(combined).groupby("variable", sort=False)]
+    details = {"data_sets": typed_frame(stacked(each))}
     return enrichment_result(
-        "region_enrichment",
-        "Enrichment in regions",
-        tables,
-        methods,
-        notes,
-        details={"data_sets": pd.concat(each, ignore_index=True)},
-        captions=CAPTIONS,
+        "region_enrichment", "Enrichment in regions", tables, methods, [note], details=details, captions=CAPTIONS
     )
 
 
-def _inside(places: pd.DataFrame, chromosomes: Mapping[Any, Array], source: Any, name: str) -> sparse.csr_array:
+class _Positions:
+    """The background's sites that have a position, in the genome's order."""
+
+    def __init__(self, manifest: Manifest, universe: pd.Index) -> None:
+        table = read_manifest(manifest).reindex(columns=["chrom", "start"])
+        places, start = universe.get_indexer(table.index), table.start.to_numpy(float)
+        chroms, names = pd.factorize(table.chrom)
+        rows = np.flatnonzero((places >= 0) & (chroms >= 0) & ~np.isnan(start))
+        rows = rows[~pd.Index(places[rows]).duplicated()]
+        rows = rows[(chroms[rows] * 2.0**32 + start[rows]).argsort()]
+        self.count, self._universe, self._places = len(rows), universe, places[rows]
+        starts = np.split(start[rows].astype(np.int32), chroms[rows].searchsorted(range(1, len(names))))
+        self._starts = [(_bare(name), own) for name, own in zip(names, starts, strict=False)]
+
+    def among(self, sites: pd.Index) -> Array:
+        return np.isin(self._places, self._universe.get_indexer(sites), kind="table")
+
+    def inside(self, source: Any, name: str) -> sparse.csr_array:
+        """One row, which marks the sites in the regions."""
+        regions = read_regions(source)
+        cover = Cover(regions.assign(chrom=regions.chrom.str.removeprefix("chr")))
+        require_shared_chromosomes(set(dict(self._starts)), cover.chromosomes, "the manifest", f"set {name!r}")
+        return sparse.csr_array(np.concatenate([cover(chrom, own) for chrom, own in self._starts])[None], dtype=float)
+
+
+def _bare(chrom: str) -> str:
     """Illumina's manifests write chromosomes without the prefix that BED files have."""
-    regions = read_regions(source)
-    regions["chrom"] = regions.chrom.str.removeprefix("chr")
-    bare = {chrom.removeprefix("chr"): rows for chrom, rows in chromosomes.items()}
-    require_shared_chromosomes(set(bare), set(regions.chrom), "the manifest", f"set {name!r}")
-    cover, starts, inside = Cover(regions), places.start.to_numpy(np.int32), np.zeros((1, len(places)))
-    for chrom, rows in bare.items():
-        inside[0, rows] = cover(chrom, starts[rows])
-    return sparse.csr_array(inside)
+    return chrom.removeprefix("chr")
+
+
+def _test(inside: sparse.csr_array, chosen: Array) -> tuple[Fields, Fields]:
+    """The combined test of a set's data sets (the rows of `inside`), and each one's own."""
+    from scipy.stats import hypergeom
+
+    sizes, total = inside.sum(axis=1), len(chosen)
+    observed, expected = inside @ chosen.astype(float), sizes * chosen.mean()
+    p_value = hypergeom.sf(observed - 1, total, sizes, chosen.sum())
+    apart = {"data_set": np.arange(len(sizes)) + 1, "observed": observed, "expected": expected, "p_value": p_value}
+    together = {"measure": "fold_enrichment", "statistic": observed.mean(), "n": total, "n_level": sizes.mean()}
+    used = (sizes > 0) & (sizes < total)
+    if not used.any():
+        note = "not estimable: the regions hold none, or all, of the background"
+        return together | {"p_value": np.nan, "note": note}, apart
+    covariance = ((inside @ inside.T).toarray() - np.outer(sizes, sizes) / total)[np.ix_(used, used)]
+    spread = np.sqrt(np.diag(covariance))
+    combined = lancaster(p_value[used], np.sqrt(sizes[used]), covariance / np.outer(spread, spread))
+    return together | {"estimate": observed.sum() / expected.sum(), "p_value": combined}, apart

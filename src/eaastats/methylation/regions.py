@@ -90,32 +90,6 @@ def region_methylation(
     return matrix
 
 
-def nearest(sites: Regions, targets: Regions) -> pd.DataFrame:
-    """Find the nearest CpG or region to each of another clock's sites.
-
-    Returns
-    -------
-    DataFrame
-        By site: ``nearest``, and ``distance`` in bases to its centre. Both are missing on a chromosome with no target.
-
-    Examples
-    --------
-    >>> targets = pd.DataFrame({"chrom": "chr1", "start": [0, 500], "end": [101, 601]}, ["a", "b"])
-    >>> nearest(pd.DataFrame({"chrom": ["chr1"], "start": [400]}), targets).iloc[0].tolist()
-    ['b', np.float64(150.0)]
-    """
-    sites, targets = read_regions(sites), read_regions(targets)
-    require_shared_chromosomes(set(sites.chrom), set(targets.chrom), "the sites", "the targets")
-    ours, theirs = (
-        pd.DataFrame({"chrom": table.chrom, key: (table.start + table.end - 1) / 2, name: table.index}).sort_values(key)
-        for table, key, name in ((sites, "at", "site"), (targets, "centre", "nearest"))
-    )
-    found = pd.merge_asof(ours, theirs, left_on="at", right_on="centre", by="chrom", direction="nearest").set_index(
-        "site"
-    )
-    return found.assign(distance=(found["at"] - found.centre).abs()).loc[sites.index, ["nearest", "distance"]]
-
-
 def name_files(files: Sequence[FilePath]) -> dict[str, FilePath]:
     paths = [files] if isinstance(files, str | PathLike) else files
     named = {ENDINGS.sub("", Path(path).name): path for path in paths}

@@ -13,8 +13,9 @@ from eaastats.core.levels import levels
 from eaastats.core.matrices import betas_at
 from eaastats.core.options import Column
 from eaastats.core.result import Result
-from eaastats.methylation.as_clocks import compare_sites, refinished
-from eaastats.methylation.attribution import sites_of
+from eaastats.core.table import finish_frame
+from eaastats.methylation.as_clocks import compare_sites
+from eaastats.methylation.site_lists import sites_of
 from eaastats.numerics.columnwise import correlations, mean_and_variance
 
 CAPTIONS = {
@@ -49,8 +50,7 @@ def age_signal(
     wanted = sites_of(sites)
     values, present = betas_at(betas, wanted, 1, "the list")
     frame, places = pd.DataFrame(values, betas.index, wanted[present]), align_samples(betas, samples)
-    chosen = {} if baseline is None else {tissue: baseline}
-    result = compare_sites(frame, samples, tissue, ["shift", "slope"], baseline=chosen, age=age, subject=subject)
+    result = compare_sites(frame, samples, tissue, baseline, ["shift", "slope"], age=age, subject=subject)
     tissues, years, per_tissue = levels(samples, tissue), ages(samples, age), {}
     for code, name in enumerate(tissues.names):
         if (rows := (tissues.codes == code) & (places >= 0) & ~np.isnan(years)).any():
@@ -84,7 +84,7 @@ def age_signal(
         "age, and for its slope in age. Correlations with age were compared by Fisher's z. Benjamini-Hochberg q-values "
         "are within each measure."
     )
-    table = refinished(pd.concat([result.table, *differences], ignore_index=True))
+    table = finish_frame(pd.concat([result.table, *differences], ignore_index=True))
     return replace(
         result,
         name="age_signal",

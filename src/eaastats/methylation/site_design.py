@@ -12,7 +12,8 @@ from eaastats.core.columns import resolve
 from eaastats.core.design import Design, redundant_covariates
 from eaastats.core.errors import InputError
 from eaastats.core.ids import align_samples
-from eaastats.core.levels import Levels, Variable, covariate, is_missing, levels
+from eaastats.core.levels import Levels, Variable, covariate, levels
+from eaastats.core.missing import exclusions, gaps_in, sift
 from eaastats.core.options import MOST_COHORTS, MOST_GROUP_LEVELS, Column, Columns, as_list
 from eaastats.numerics import Array
 from eaastats.numerics.linear import LinearModel
@@ -46,15 +47,12 @@ class SiteDesign:
         names = as_list(resolve(samples, name) for name in [variable, *as_list(covariates)])
         terms = {name: covariate(samples[name], name in named or samples[name].dtype == bool) for name in names}
         terms |= {} if cohort is None else {f"{cohort} (cohort)": levels(samples, cohort, MOST_COHORTS)}
-        subjects, kept, counts = (
-            None if subject is None else levels(samples, subject),
-            places >= 0,
-            {"not in the matrix": (places < 0).sum()},
-        )
-        for name, values in (terms | ({} if subjects is None else {f"{subject} (subject)": subjects})).items():
-            counts[f"missing {name}"], kept = (kept & is_missing(values)).sum(), kept & ~is_missing(values)
-        rows = np.flatnonzero(kept)[places[kept].argsort()]
-        tested, *_ = (terms := {name: values[rows] for name, values in terms.items()}).values()
+        subjects = None if subject is None else levels(samples, subject)
+        needs = terms | ({} if subjects is None else {f"{subject} (subject)": subjects})
+        rows, counts = sift(np.arange(len(samples)), {"not in the matrix": places < 0} | gaps_in(needs.items()))
+        rows = rows[places[rows].argsort()]
+        others = {name: values[rows] for name, values in terms.items()}
+        tested = others.pop(names[0])
         distinct = len(tested.names if isinstance(tested, Levels) else np.unique(tested))
         if distinct < 2 or (isinstance(tested, Levels) and distinct > MOST_GROUP_LEVELS):
             raise InputError(
@@ -65,11 +63,9 @@ class SiteDesign:
         if isinstance(tested, Levels):
             wanted = next(iter(baseline.values())) if isinstance(baseline, Mapping) else baseline
             base = int(tested.sizes.argmax()) if wanted is None else tested.code(tested.find(wanted, names[0]))
-        others = dict(list(terms.items())[1:])
         others = {name: values for name, values in others.items() if name not in redundant_covariates(others)}
         repeated = subjects[rows] if subjects is not None and subjects[rows].sizes.max() > 1 else None
-        excluded = pd.DataFrame([item for item in counts.items() if item[1]], columns=["reason", "n"])
-        return cls(places[rows], tested, base, others, repeated, excluded)
+        return cls(places[rows], tested, base, others, repeated, exclusions(counts))
 
     @cached_property
     def paired(self) -> bool:
@@ -93,18 +89,12 @@ class SiteDesign:
     def model(self, by_subject: bool = True) -> SiteModel:
         design = Design(len(self.places))
         columns = design.add(self.variable)
-        for term in [
-            *self.adjustments.values(),
-            *([self.subjects] if by_subject and self.paired and self.subjects else []),
-        ]:
+        for term in self.adjustments.values():
             design.add(term)
+        if by_subject and self.paired and self.subjects is not None:
+            design.add(self.subjects)
         model = LinearModel(self.pooled(design.matrix()) if by_subject else design.matrix())
-        levelled = isinstance(self.variable, Levels)
-        contrasts = (
-            design.contrasts(np.delete(columns, self.baseline), columns[self.baseline])
-            if levelled
-            else design.contrasts(columns)
-        )
+        contrasts = design.term_contrasts(self.variable, columns, self.baseline)
         if not model.df:
             raise InputError(
                 f"{len(self.places)} usable samples leave no residual degrees of freedom; use fewer terms."

@@ -16,15 +16,10 @@ from eaastats.core.result import Result
 from eaastats.core.table import JOINT, finish_table
 from eaastats.methylation.site_design import SiteDesign
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import (
-    correlation_p,
-    correlations,
-    in_blocks,
-    rank_correlations,
-    rank_sum_test,
-    row_quantiles,
-)
+from eaastats.numerics.blocks import in_blocks
+from eaastats.numerics.columnwise import correlation_p, correlations, row_quantiles
 from eaastats.numerics.moderated import SiteFits
+from eaastats.numerics.ranks import rank_correlations, rank_sum_test
 
 METHODS = {
     "moderated": "a linear model with limma's moderated t and F statistics",

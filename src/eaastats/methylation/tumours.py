@@ -12,7 +12,9 @@ from eaastats.core.matrices import as_matrix, betas_at, require_betas
 from eaastats.core.options import check_choice
 from eaastats.io.sites import Sites, site_table
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import in_blocks, mean_and_variance, rank_sum_test, row_quantiles
+from eaastats.numerics.blocks import in_blocks
+from eaastats.numerics.columnwise import mean_and_variance, row_quantiles
+from eaastats.numerics.ranks import rank_sum_test
 
 FEWEST_OF_EACH = 20
 LEAST_VARIANCE = 0.005

@@ -11,6 +11,7 @@ import numba
 import numpy as np
 
 from eaastats.numerics import Array
+from eaastats.numerics.life_table import LifeTable
 from eaastats.numerics.newton import TOLERANCE, Maximum, cluster_totals, maximise
 
 
@@ -129,9 +130,8 @@ def concordance(sets: RiskSets, risk: Array) -> float:
 
 def _failure_before(sets: RiskSets) -> Array:
     """One minus the pooled Kaplan-Meier curve, just before each row's time."""
-    _, place, counts = np.unique(sets.time, return_inverse=True, return_counts=True)
-    survival = np.cumprod(1 - np.bincount(place, sets.event) / counts[::-1].cumsum()[::-1])
-    return 1 - np.concatenate([[1], survival])[place]
+    table = LifeTable.of(sets.time, sets.event)
+    return 1 - np.concatenate([[1], table.survival])[table.place]
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from eaastats.numerics import Array
+from eaastats.numerics.life_table import LifeTable
 from eaastats.numerics.resampling import block_sizes, in_threads, resampling_p
 
 
@@ -38,11 +39,11 @@ class LogRankScan:
     """
 
     def __init__(self, time: Array, event: Array, splits: Array) -> None:
-        place, deaths, at_risk = _event_table(time, event)
-        term = deaths * (at_risk - deaths) / (at_risk**2 * np.maximum(at_risk - 1, 1))
-        score = event - np.cumsum(deaths / at_risk)[place]
-        self._rows = np.column_stack([score, np.cumsum(term * at_risk)[place], np.cumsum(term)[place]])
-        self._ranks = np.cumsum(deaths > 0)[place].astype(np.uint32)
+        table = LifeTable.of(time, event)
+        place, term = table.place, table.variance_terms
+        score = event - table.cumulative_hazard[place]
+        self._rows = np.column_stack([score, np.cumsum(term * table.at_risk)[place], np.cumsum(term)[place]])
+        self._ranks = np.cumsum(table.deaths > 0)[place].astype(np.uint32)
         self._canonical = np.lexsort([event, time])
         self._allowed = np.zeros(splits[-1])
         self._allowed[splits - 1] = 1
@@ -67,9 +68,9 @@ class MaxstatScan:
     """Sums of log-rank scores over their permutation variance (Hothorn and Lausen 2003)."""
 
     def __init__(self, time: Array, event: Array, splits: Array) -> None:
-        place, deaths, at_risk = _event_table(time, event)
-        n, outliving = len(time), np.append(at_risk[1:], 0)
-        scores = event - np.cumsum(deaths / (outliving + 1))[place]
+        table = LifeTable.of(time, event)
+        n, outliving = len(time), np.append(table.at_risk[1:], 0)
+        scores = event - np.cumsum(table.deaths / (outliving + 1))[table.place]
         self._scores = scores - scores.mean()
         self._precision = np.zeros(splits[-1])
         self._precision[splits - 1] = n / (splits * (n - splits) * max(scores.var(ddof=1), 1e-300))
@@ -137,12 +138,6 @@ def lausen_schumacher(z: float, splits: Array, n: int, min_share: float) -> tupl
     tau = np.sqrt(1 - splits[:-1] / splits[1:] * (n - splits[1:]) / (n - splits[:-1]))
     second = 2 * special.ndtr(-z) + np.exp(-z * z / 2) / np.pi * (tau - (z * z / 4 - 1) * tau**3 / 6).sum()
     return float(np.clip(first, 0, 1)), float(np.clip(second, 0, 1))
-
-
-def _event_table(time: Array, event: Array) -> tuple[Array, Array, Array]:
-    """Each row's place among the distinct times, and the deaths and number at risk at each."""
-    _, place, counts = np.unique(time, return_inverse=True, return_counts=True)
-    return place, np.bincount(place, event), counts[::-1].cumsum()[::-1].astype(float)
 
 
 def _compiled(kernel: Callable[[int, Array], Array], draws: int, seed: int, n: int) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import column_blocks
+from eaastats.numerics.blocks import column_blocks
 
 NEIGHBOURS = 5
 

@@ -11,6 +11,7 @@ from scipy import linalg, special
 from eaastats.numerics import Array
 
 RANK_TOLERANCE = 1e-7
+CELLS_IN_CACHE = 2**13
 
 
 class LinearModel:
@@ -19,7 +20,7 @@ class LinearModel:
     def __init__(self, x: Array, weights: Array | None = None) -> None:
         self.weights = None if weights is None else weights / weights.mean()
         weighted = x if self.weights is None else x * np.sqrt(self.weights)[:, None]
-        triangle = np.linalg.qr(weighted, mode="r")
+        triangle = _triangle(weighted)
         norms = np.linalg.norm(triangle, axis=0)
         self._scale = np.where(norms > 0, norms, 1)
         _, singular, directions = np.linalg.svd(triangle / self._scale)
@@ -69,6 +70,14 @@ class LinearModel:
     def restricted(self, contrasts: Array) -> "LinearModel":
         """The smaller model in which estimable `contrasts` are zero."""
         return LinearModel(self.basis.T @ linalg.null_space(contrasts @ self._to_basis.T), self.weights)
+
+
+def _triangle(x: Array) -> Array:
+    """R of the QR decomposition. A tall matrix goes in slices that fit the cache, whose triangles have the same R."""
+    step = max(CELLS_IN_CACHE // x.shape[1], 8 * x.shape[1])
+    if len(x) > 2 * step:
+        x = np.vstack([np.linalg.qr(x[start : start + step], mode="r") for start in range(0, len(x), step)])
+    return np.asarray(np.linalg.qr(x, mode="r"))
 
 
 def nested_f(y: Array, smaller: LinearModel, larger: LinearModel, full: LinearModel) -> tuple[Array, int, Array]:

@@ -1,11 +1,10 @@
 """Fractions of known components in mixtures. Samples are the rows of `y`, and may lack some sites.
 
 statsmodels' robust regression fits one sample at a time and stops by another rule than MASS::rlm, which EpiDISH uses
-and against which this is tested.
+and against which this is tested. SciPy's non-negative least squares, one sample at a time, is as slow as R.
 """
 
 import numpy as np
-from scipy import optimize
 
 from eaastats.numerics import Array
 from eaastats.numerics.threads import thread_map
@@ -13,14 +12,15 @@ from eaastats.numerics.threads import thread_map
 HUBER_CONSTANT, MAD_OF_NORMAL = 1.345, 0.6745
 MOST_ROUNDS, RELATIVE_CHANGE = 50, 1e-4
 SAMPLES_PER_BLOCK = 64
+BLOCK_PIVOTS, MOST_PIVOTS = 20, 10_000
 
 
 def robust_fractions(y: Array, reference: Array) -> Array:
     """Huber regression with an intercept; negative slopes become 0 and the rest sum to one."""
     x = np.column_stack([np.ones(len(reference)), reference - reference.mean()])
-    products = (x[:, :, None] * x[:, None, :]).reshape(len(x), -1)
+    products = _products(x)
     blocks = (y[start : start + SAMPLES_PER_BLOCK] for start in range(0, len(y), SAMPLES_PER_BLOCK))
-    return _as_fractions(np.vstack([_huber(block, x, products) for block in blocks])[:, 1:])
+    return _as_fractions(np.vstack(list(thread_map(lambda block: _huber(block, x, products), blocks)))[:, 1:])
 
 
 def _huber(y: Array, x: Array, products: Array) -> Array:
@@ -49,18 +49,33 @@ def projected_fractions(y: Array, reference: Array, sum_to_one: bool) -> Array:
     """Least squares with fractions that are not negative and sum to at most, or exactly, one."""
     # An all-zero component takes up what the others leave.
     components = reference if sum_to_one else np.column_stack([reference, np.zeros(len(reference))])
-    fractions = np.empty((len(y), components.shape[1]))
-    # A complete sample comes down to its coordinates in the components' span, and its distance from that.
-    basis, triangle = np.linalg.qr(components)
-    inside, triangle = y @ basis, np.vstack([triangle, np.zeros(components.shape[1])])
-    reduced = np.column_stack([inside, np.linalg.norm(y - inside @ basis.T, axis=1)])
-    for sample, short, own in zip(y, reduced, fractions, strict=True):
-        gaps = (components - sample[:, None])[~np.isnan(sample)] if np.isnan(short[-1]) else triangle - short[:, None]
-        # On the simplex the problem is homogeneous, so scaling this solution to sum to one is exact.
-        target = np.zeros(len(gaps) + 1)
-        target[-1] = 1
-        own[:] = optimize.nnls(np.concatenate([gaps, np.ones((1, len(own)))]), target)[0]
-    return _as_fractions(fractions)[:, : reference.shape[1]]
+    present = ~np.isnan(y)
+    y = np.where(present, y, 0)
+    cross, count = y @ components, components.shape[1]
+    # On the simplex the problem is homogeneous in (components - sample), so scaling a solution to sum to one is exact.
+    gram = (present @ _products(components)).reshape(-1, count, count) - cross[:, :, None] - cross[:, None, :]
+    return _as_fractions(_not_negative(gram + (np.vecdot(y, y) + 1)[:, None, None]))[:, : reference.shape[1]]
+
+
+def _not_negative(gram: Array) -> Array:
+    """Each x >= 0 that minimises x'Gx / 2 - sum(x), by principal pivoting: in blocks, then singly, which must end."""
+    free, found, active = np.ones(gram.shape[:2], bool), np.empty(gram.shape[:2]), np.arange(len(gram))
+    identity = np.eye(gram.shape[1])
+    for done in range(MOST_PIVOTS):
+        own = free[active]
+        system = np.where(own[:, :, None] & own[:, None, :], gram[active] + 1e-13 * identity, identity)
+        found[active] = x = np.linalg.solve(system, own[..., None].astype(float))[..., 0]
+        wrong = np.where(own, x, np.vecdot(gram[active], x[:, None]) - 1) < -1e-10
+        free[active] ^= wrong if done < BLOCK_PIVOTS else wrong & (wrong.cumsum(axis=1) == 1)
+        if not len(active := active[wrong.any(axis=1)]):
+            break
+    found[active] = np.nan
+    return found
+
+
+def _products(x: Array) -> Array:
+    """Weights times these give each sample's Gram matrix."""
+    return (x[:, :, None] * x[:, None, :]).reshape(len(x), -1)
 
 
 def support_vector_fractions(y: Array, reference: Array) -> Array:
@@ -78,12 +93,14 @@ def support_vector_fractions(y: Array, reference: Array) -> Array:
         )
         return options[np.nan_to_num(fit_rmse(sample, reference, options), nan=np.inf).argmin()]
 
-    return np.vstack(list(thread_map(fit, list(y))))
+    return np.vstack(list(thread_map(fit, y)))
 
 
 def fit_rmse(y: Array, reference: Array, fractions: Array) -> Array:
     absent = np.isnan(y)
-    errors = np.where(absent, 0, y - fractions @ reference.T)
+    errors = fractions @ reference.T
+    errors -= y
+    np.copyto(errors, 0, where=absent)
     return np.sqrt(np.vecdot(errors, errors) / (~absent).sum(axis=-1))
 
 

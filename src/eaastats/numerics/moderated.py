@@ -9,6 +9,7 @@ import numpy as np
 from scipy import optimize, special
 
 from eaastats.numerics import Array
+from eaastats.numerics.columnwise import centred
 from eaastats.numerics.linear import LinearModel
 from eaastats.numerics.splines import curvature
 
@@ -25,8 +26,8 @@ class SiteModel:
 
     def summarise(self, y: Array) -> Array:
         """For samples x sites, the rows that `SiteFits.of` reads."""
-        centred, mean, gaps = _centred(y)
-        projections, squares = (self.model.basis @ centred).T, np.einsum("ns,ns->s", centred, centred)
+        deviations, mean, gaps = centred(y)
+        projections, squares = (self.model.basis @ deviations).T, np.einsum("ns,ns->s", deviations, deviations)
         coordinates, covariance, df = self._solve(projections, gaps)
         estimates = coordinates @ self._contrasts.T
         variances = np.einsum("sqq->sq", covariance)
@@ -43,8 +44,8 @@ class SiteModel:
         return np.vstack([n, mean, df, rss, explained, np.where(lost, np.nan, estimates).T, variances.T])
 
     def residuals(self, y: Array) -> Array:
-        centred, _, gaps = _centred(y)
-        residuals = centred - (self._solve((self.model.basis @ centred).T, gaps)[0] @ self.model.basis).T
+        deviations, _, gaps = centred(y)
+        residuals = deviations - (self._solve((self.model.basis @ deviations).T, gaps)[0] @ self.model.basis).T
         return residuals if gaps is None else np.where(gaps, np.nan, residuals)
 
     def _solve(self, projections: Array, gaps: Array | None) -> tuple[Array, Array, Array]:
@@ -121,17 +122,6 @@ class Moderated:
         size = len(self.fits.estimates)
         statistic = self.fits.explained / size / self.variance
         return statistic, special.fdtrc(size, self.df, statistic)
-
-
-def _centred(y: Array) -> tuple[Array, Array, Array | None]:
-    """Gaps become zero, where they add nothing to any sum."""
-    mean = y.mean(axis=0, dtype=float)
-    if not np.isnan(mean).any():
-        return y - mean, mean, None
-    gaps = np.isnan(y)
-    filled = np.where(gaps, 0, y)
-    mean = filled.sum(axis=0, dtype=float) / np.maximum(len(y) - gaps.sum(axis=0), 1)
-    return (filled - mean) * ~gaps, mean, gaps
 
 
 def _prior(variance: Array, df: Array, along: Array | None) -> tuple[float, Array | float]:

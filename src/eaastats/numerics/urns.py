@@ -9,11 +9,19 @@ import numpy as np
 from scipy import special
 
 from eaastats.numerics import Array
+from eaastats.numerics.threads import thread_map
+
+URNS_PER_SHARE = 500
+
+
+def wallenius_tail(hits: Array, marked: Array, total: int, draws: int, odds: Array) -> Array:
+    """For each urn, the chance of at least `hits` of its `marked` balls, each `odds` times as likely as another."""
+    shares = np.array_split(np.arange(len(hits)), len(hits) // URNS_PER_SHARE + 1)
+    return np.concatenate(list(thread_map(lambda own: _tails(hits[own], marked[own], total, draws, odds[own]), shares)))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def wallenius_tail(hits: Array, marked: Array, total: int, draws: int, odds: Array) -> Array:
-    """For each urn, the chance of at least `hits` of its `marked` balls, each `odds` times as likely as another."""
+def _tails(hits: Array, marked: Array, total: int, draws: int, odds: Array) -> Array:
     tails = np.ones(len(hits))
     for urn in range(len(hits)):
         if not hits[urn]:
@@ -54,12 +62,14 @@ def lancaster(p: Array, weights: Array, correlation: Array) -> float:
     return float(special.chdtrc(df.sum() / scale, special.chdtri(df, np.clip(p, 1e-300, 1)).sum() / scale))
 
 
+@numba.njit(cache=True, nogil=True)
 def subset_sums(values: Array, size: int, draws: int, rng: np.random.Generator) -> Array:
     """Column sums of `size` rows drawn without replacement, `draws` times."""
-    places, rows = np.tile(np.arange(len(values), dtype=np.int32), (draws, 1)), np.arange(draws)
-    totals = np.zeros((draws, values.shape[1]))
-    for step in range(size):
-        other = rng.integers(step, len(values), draws)
-        totals += values[places[rows, other]]
-        places[rows, other] = places[:, step]
+    places, totals = np.arange(len(values)), np.zeros((draws, values.shape[1]))
+    for draw in range(draws):
+        for step in range(size):
+            other = step + int(rng.random() * (len(values) - step))
+            places[step], places[other] = places[other], places[step]
+            for column in range(values.shape[1]):
+                totals[draw, column] += values[places[step], column]
     return totals

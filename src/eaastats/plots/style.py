@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from eaastats.core.columns import fold
 from eaastats.core.errors import InputError, listed
+from eaastats.core.text import fold
 
 # Okabe and Ito's colours, without the yellow.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#000000", "#CC79A7", "#56B4E9", "#D55E00")

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from eaastats.clocks.linear import LinearClock
-from eaastats.methylation.attribution import contributions, with_features
+from eaastats.clocks.formula import Formula
+from eaastats.methylation.explaining import contributions, with_features
 from eaastats.report.supplement import Supplement
 from eaastats.report.table import Table
 
 
-def clock_supplement(clock: LinearClock, betas: pd.DataFrame, samples: pd.DataFrame) -> Supplement:
+def clock_supplement(clock: Formula, betas: pd.DataFrame, samples: pd.DataFrame) -> Supplement:
     supplement, terms = Supplement(title="The sites of a clock"), clock.terms
     parts = contributions(clock, with_features(clock, betas, samples))
     supplement.about = [

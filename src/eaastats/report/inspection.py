@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from eaastats.core.columns import ages, fold, resolve
+from eaastats.core.columns import ages, resolve
 from eaastats.core.errors import InputError, listed
 from eaastats.core.kinds import find_clocks, kind_by_name
 from eaastats.core.levels import as_levels
+from eaastats.core.text import fold
 from eaastats.io.cells import ID_NAME
 
 MOST_LEVELS_SHOWN = 30

@@ -18,7 +18,7 @@ from eaastats.core.levels import selected_rows
 from eaastats.io.files import reading
 from eaastats.io.storage import json_bytes, loading
 
-LIBRARIES = ("numpy", "scipy", "pandas", "numba", "lifelines", "scikit-learn", "matplotlib")
+LIBRARIES = ("numpy", "scipy", "pandas", "numba", "scikit-learn", "matplotlib")
 
 
 @dataclass

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from eaastats.analysis.classification import classification
+from eaastats.clocks.files import formula_bytes
 from eaastats.clocks.validation import Job, cross_validate, selection_frequency
 from eaastats.core.options import Column, as_list
 from eaastats.core.result import Result
@@ -45,8 +46,8 @@ def training_supplement(
         f"Model: {' '.join(repr(estimator).split())}.",
     ]
     supplement.attachments = {
-        "clock.json": final.clock_.serialised(".json"),
-        "coefficients.csv": final.clock_.serialised(".csv"),
+        "clock.json": formula_bytes(final.clock_.formula, ".json"),
+        "coefficients.csv": formula_bytes(final.clock_.formula, ".csv"),
         "out_of_fold.csv": csv_bytes(table),
         "site_frequency.csv": csv_bytes(selection_frequency(fitted)),
     }

@@ -22,9 +22,10 @@ from eaastats.core.fields import Fields
 from eaastats.core.kinds import Kinds
 from eaastats.core.methods import describe_adjustment, describe_families, describe_weights
 from eaastats.core.options import Column, Columns, check_between, check_choice, check_resampling, chosen_measures
+from eaastats.core.part import Part
 from eaastats.core.progress import progress
 from eaastats.core.result import Result
-from eaastats.core.study import Part, Study
+from eaastats.core.study import Study
 from eaastats.core.vocabulary import RATIOS
 from eaastats.numerics import Array
 from eaastats.numerics.cox import CoxFit, RiskSets, concordance, fit_cox, proportionality, robust_score_test

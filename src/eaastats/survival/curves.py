@@ -1,17 +1,20 @@
-"""Kaplan-Meier curves and the log-rank test, on lifelines."""
+"""Kaplan-Meier curves and the log-rank test."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from eaastats.core.errors import InputError
 from eaastats.core.fields import Fields
-from eaastats.core.levels import Levels, Variable, is_missing, levels
+from eaastats.core.levels import Levels, levels
+from eaastats.core.missing import exclusions, gaps_in, sift
 from eaastats.core.options import MOST_COHORTS, MOST_GROUP_LEVELS, Column, check_resampling
 from eaastats.core.result import Result
-from eaastats.core.table import JOINT, finish_table
+from eaastats.core.table import JOINT, finish_table, stacked, typed_frame
 from eaastats.numerics import Array
+from eaastats.numerics.life_table import LifeTable, log_rank
 from eaastats.survival.follow_up import NO_EVENTS, FollowUp, refuse_repeats
 
 CAPTIONS = {"curves": "Kaplan-Meier curves", "at_risk": "Numbers at risk"}
@@ -44,87 +47,77 @@ def kaplan_meier(
     everyone = Levels(np.zeros(len(data), int), np.array([None], dtype=object))
     groups = everyone if group is None else levels(data, group, MOST_GROUP_LEVELS)
     subsets = everyone if by is None else levels(data, by, MOST_COHORTS)
-    subjects, usable, excluded = None if subject is None else levels(data, subject), np.ones(len(data), bool), []
-    needs: list[tuple[Column, Variable]] = [(by, subsets), *follow_up.needs.items(), (group, groups)]
-    for name, values in needs:
-        if lost := int((usable & is_missing(values)).sum()):
-            excluded.append({"reason": f"missing {name}", "n": lost})
-        usable &= ~is_missing(values)
-    if not usable.any():
+    subjects = None if subject is None else levels(data, subject)
+    usable, left_out = sift(np.arange(len(data)), gaps_in([(by, subsets), *follow_up.needs.items(), (group, groups)]))
+    if not len(usable):
         raise InputError(f"No row has all of {time!r}, {event!r} and its group.")
-    estimates, frames = [], {name: list[pd.DataFrame]() for name in CAPTIONS}
+    estimates: list[Fields] = []
+    blocks: dict[str, list[Fields]] = {name: [] for name in CAPTIONS}
     for code in np.unique(subsets.codes[usable]):
-        rows = np.flatnonzero(usable & (subsets.codes == code))
+        rows = usable[subsets.codes[usable] == code]
         refuse_repeats(subjects, rows)
         times, events, present = follow_up.time[rows], follow_up.event[rows], groups[rows]
-        keys = {"by": subsets.names[code], "variable": group, "n": len(rows)}
+        keys, grid = {"by": subsets.names[code], "variable": group, "n": len(rows)}, _round_times(times.max())
         for member, level in zip(present.indicators().T, present.names, strict=True):
-            curve, grid = _curve(times[member], events[member], confidence_level), _round_times(times.max())
-            at_risk = pd.DataFrame({"time": grid, "at_risk": (times[member] >= grid[:, None]).sum(axis=1)})
-            for name, frame in zip(CAPTIONS, (curve, at_risk), strict=True):
-                frames[name].append(pd.DataFrame({"by": keys["by"], "level": level, **frame}))
-            sizes = {"level": level, "n_level": member.sum(), "events": events[member].sum()}
-            estimates.append(keys | sizes | _median(curve))
+            own = {"by": keys["by"], "level": level}
+            curve = _curve(times[member], events[member], confidence_level)
+            blocks["curves"].append(own | curve)
+            blocks["at_risk"].append(own | {"time": grid, "at_risk": (times[member] >= grid[:, None]).sum(axis=1)})
+            estimates.append(keys | own | {"n_level": member.sum(), "events": curve["events"].sum()} | _median(curve))
         if group is not None:
-            estimates.append(
-                keys
-                | {"level": JOINT, "measure": "logrank", "events": events.sum()}
-                | _log_rank(times, events, present)
-            )
+            test = _log_rank(times, events, present)
+            estimates.append(keys | {"level": JOINT, "measure": "logrank", "events": events.sum()} | test)
     compared = f" by {group}, and compared by the log-rank test" if group is not None else ""
-    unused = [key for key, column in (("by", by), ("level", group)) if column is None]
     return Result(
         name="kaplan_meier",
         title="Survival: Kaplan-Meier curves",
-        table=finish_table({str(key): column.to_numpy() for key, column in pd.DataFrame(estimates).items()}),
+        table=finish_table(stacked(estimates)),
         methods=f"Survival ({time}, {event}) was estimated by the Kaplan-Meier method{compared}. Intervals use "
         "Greenwood's variance on the log-log scale.",
-        details={name: pd.concat(parts, ignore_index=True).drop(columns=unused) for name, parts in frames.items()},
+        details={name: typed_frame(stacked(own)) for name, own in blocks.items()},
         captions=CAPTIONS,
-        excluded=pd.DataFrame(excluded, columns=["reason", "n"]),
+        excluded=exclusions(left_out),
         confidence_level=confidence_level,
     )
 
 
-def _curve(time: Array, event: Array, confidence_level: float) -> pd.DataFrame:
-    from lifelines import KaplanMeierFitter
-
-    fit = KaplanMeierFitter(alpha=1 - confidence_level).fit(time, event)
-    survival, (low, high) = fit.survival_function_.to_numpy()[:, 0], fit.confidence_interval_.to_numpy().T
-    counts = fit.event_table
-    return pd.DataFrame(
-        {
-            "time": fit.timeline,
-            "survival": survival,
-            "conf_low": np.where(survival > 0, low, np.nan),
-            "conf_high": np.where(survival > 0, high, np.nan),
-            "at_risk": counts.at_risk.to_numpy(),
-            "events": counts.observed.to_numpy(),
-            "censored": counts.censored.to_numpy(),
-        }
-    )
+def _curve(time: Array, event: Array, confidence_level: float) -> Fields:
+    """It starts at time zero, whether or not anything happens then."""
+    table = LifeTable.of(time, event)
+    low, high = table.survival_limits(special.ndtri((1 + confidence_level) / 2))
+    at_risk, deaths = table.at_risk.astype(int), table.deaths.astype(int)
+    columns = {
+        "time": (0, table.times),
+        "survival": (1, table.survival),
+        "conf_low": (1, low),
+        "conf_high": (1, high),
+        "at_risk": (len(time), at_risk),
+        "events": (0, deaths),
+        "censored": (0, np.bincount(table.place) - deaths),
+    }
+    return {name: np.append(first, rest) if table.times[0] else rest for name, (first, rest) in columns.items()}
 
 
-def _median(curve: pd.DataFrame) -> Fields:
-    columns = {"estimate": "survival", "conf_low": "conf_low", "conf_high": "conf_high"}
-    times = {key: curve.time[curve[column] <= 0.5 + 1e-12].min() for key, column in columns.items()}
-    unreached = (
-        "the median" if np.isnan(times["estimate"]) else "the upper limit" if np.isnan(times["conf_high"]) else ""
-    )
-    return times | {"measure": "median_survival", "note": unreached and f"{unreached} was not reached"}
+def _median(curve: Fields) -> Fields:
+    def crossing(column: str) -> float:
+        return next(iter(curve["time"][curve[column] <= 0.5 + 1e-12]), np.nan)
+
+    times = {"estimate": crossing("survival"), "conf_low": crossing("conf_low"), "conf_high": crossing("conf_high")}
+    note = ""
+    if np.isnan(times["estimate"]):
+        note = "the median was not reached"
+    elif np.isnan(times["conf_high"]):
+        note = "the upper limit was not reached"
+    return times | {"measure": "median_survival", "note": note}
 
 
 def _log_rank(time: Array, event: Array, groups: Levels) -> Fields:
-    from lifelines.statistics import multivariate_logrank_test
-
     if not event.any():
         return {"note": NO_EVENTS}
-    # A group that is gone before the first event adds nothing, and must not add a degree of freedom.
-    rows = np.flatnonzero(time >= time[event > 0].min())
-    if len(groups[rows].names) < 2:
+    statistic, df = log_rank(time, event, groups.codes)
+    if not df:
         return {"note": "not estimable: only one group is at risk"}
-    test = multivariate_logrank_test(time[rows], groups.codes[rows], event[rows])
-    return {"statistic": test.test_statistic, "df": test.degrees_of_freedom, "p_value": test.p_value}
+    return {"statistic": statistic, "df": df, "p_value": special.chdtrc(df, statistic)}
 
 
 def _round_times(longest: float) -> Array:

@@ -25,9 +25,10 @@ from eaastats.core.options import (
     check_resampling,
     refuse_unused,
 )
+from eaastats.core.part import Part
 from eaastats.core.progress import progress
 from eaastats.core.result import Result
-from eaastats.core.study import Part, Study
+from eaastats.core.study import Study
 from eaastats.numerics import Array
 from eaastats.numerics.cutpoints import AdjustedScan, lausen_schumacher
 from eaastats.numerics.resampling import percentile_interval, resampling_p

@@ -11,7 +11,8 @@ from eaastats.core.columns import numbers, refuse, resolve
 from eaastats.core.errors import InputError
 from eaastats.core.levels import Levels, binary
 from eaastats.core.options import Column
-from eaastats.core.study import Part, Study
+from eaastats.core.part import Part
+from eaastats.core.study import Study
 from eaastats.numerics import Array
 from eaastats.numerics.cox import RiskSets
 from eaastats.numerics.linear import LinearModel

@@ -37,8 +37,9 @@ region_sets <- function(folder) {
 nearest <- function(folder) {
   both <- lapply(0:1, read_bed, folder = folder)
   function() {
-    centres <- lapply(both, function(bed) bed[, .(chrom, at = (start + end - 1) / 2)])
-    head(centres[[2]][centres[[1]], abs(x.at - i.at), on = .(chrom, at), roll = "nearest", mult = "first"], 1000)
+    centres <- lapply(both, function(bed) bed[, .(chrom, at = (start + end - 1) / 2, name = paste0(chrom, ":", start, "-", end))])
+    found <- centres[[2]][centres[[1]], .(i.name, x.name, distance = abs(x.at - i.at)), on = .(chrom, at), roll = "nearest", mult = "first"]
+    head(found$distance, 1000)
   }
 }
 

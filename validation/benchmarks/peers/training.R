@@ -1,6 +1,6 @@
 # A learner returns the function that predicts.
-net <- function(x, y) {
-  fit <- glmnet::cv.glmnet(x, y, family = if (all(y %in% 0:1)) "binomial" else "gaussian", alpha = 0.5, nfolds = 5)
+net <- function(x, y, ...) {
+  fit <- glmnet::cv.glmnet(x, y, family = if (all(y %in% 0:1)) "binomial" else "gaussian", alpha = 0.5, nfolds = 5, ...)
   function(new) drop(predict(fit, new, s = "lambda.min", type = "response"))
 }
 
@@ -9,13 +9,8 @@ spearman_top <- function(x, y, count) {
   sort(order(-abs(r))[1:count])
 }
 
-# The sites are chosen once for each fit here, where eaastats chooses again in each fold of the penalty's search.
 stacked <- function(x, y) {
-  first_layer <- function(rows) {
-    kept <- spearman_top(x[rows, ], y[rows], 300)
-    model <- net(x[rows, kept], y[rows])
-    function(new) model(new[, kept])
-  }
+  first_layer <- function(rows) net(x[rows, ], y[rows], exclude = function(x, y, ...) seq_len(ncol(x))[-spearman_top(x, y, 300)])
   fold <- sample(rep_len(1:5, length(y)))
   held_out <- y
   for (held in 1:5) held_out[fold == held] <- first_layer(fold != held)(x[fold == held, ])

@@ -1,0 +1,81 @@
+"""Linear clocks on disk: our own JSON, and tables of coefficients."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from eaastats.clocks.coefficients import parse_coefficients
+from eaastats.clocks.formula import Formula, spelled
+from eaastats.clocks.terms import Fill, Terms, complete_terms
+from eaastats.clocks.transforms import AgeTransform
+from eaastats.core.errors import InputError
+from eaastats.core.options import check_choice
+from eaastats.io.files import reading
+from eaastats.io.storage import json_bytes, loading
+from eaastats.io.tables import read_table
+from eaastats.io.writing import csv_bytes
+
+JSON_COLUMNS = ["site", "order", "coefficient", "mean", "feature", "level"]
+CSV_COLUMNS = ["site", "coefficient", "order", "mean", "feature", "level", "transform", "scale"]
+
+
+def read_formula(
+    path: Path, intercept: float | None, transform: AgeTransform | str | None, fill: Fill, column: str | None = None
+) -> Formula:
+    """`intercept` and `transform` stand in where the file has none, and must agree where it has."""
+    is_json = path.suffix.lower() == ".json"
+    terms, own_intercept, own_transform = _read_json(path) if is_json else _read_coefficients(path, column)
+    if intercept is not None and own_intercept is not None and abs(intercept - own_intercept) > 1e-3:
+        raise InputError(f"{path.name} has its own intercept, {own_intercept:g}, so {intercept:g} cannot be right.")
+    if transform is not None and own_transform not in (None, spelled(transform)):
+        raise InputError(f"{path.name} has its own transform, {own_transform}.")
+    return Formula(terms, own_intercept or intercept or 0.0, spelled(own_transform or transform), fill)
+
+
+def formula_bytes(formula: Formula, suffix: str) -> bytes:
+    check_choice("The file's ending", suffix, [".json", ".csv"])
+    table, donors = formula.terms.table, formula.terms.donors
+    shared = {"transform": formula.transform, "scale": formula.terms.scale}
+    if suffix == ".csv":
+        constant = {"site": "(Intercept)", "coefficient": formula.intercept, "order": 0, "feature": 0} | shared
+        # The word keeps a level such as "007" or "NA" from being read as anything else.
+        levels = [level and f"level {level}" for level in table.level]
+        rows = table.assign(feature=table.feature.astype(int), level=levels).to_dict("records")
+        return csv_bytes(pd.DataFrame([constant, *rows], columns=CSV_COLUMNS))
+    content = {"intercept": float(formula.intercept), **shared, "terms": _plain(table).to_dict("records")}
+    if donors is not None:
+        content["donors"] = _plain(pd.DataFrame(donors)).to_numpy().tolist()
+    return json_bytes("clock", content)
+
+
+def _read_coefficients(path: Path, column: str | None) -> tuple[Terms, float | None, str | None]:
+    table = read_table(path)
+    with reading(path):
+        terms, intercept, transform = parse_coefficients(table, column)
+    ours = "transform" in table and "scale" in table
+    return (
+        Terms(complete_terms(terms), next(iter(table.scale.dropna()), None) if ours else "beta"),
+        intercept,
+        transform,
+    )
+
+
+def _read_json(path: Path) -> tuple[Terms, float | None, str | None]:
+    with loading(path, "clock") as record:
+        check_choice("scale", record["scale"], ["beta", "m", None])
+        table = pd.DataFrame(record["terms"], columns=JSON_COLUMNS)
+        donors = np.array(record["donors"], float) if "donors" in record else None
+        intercept = float(record["intercept"])
+        if table.site.isna().any() or not table.order.isin([1, 2]).all():
+            raise ValueError("a term is incomplete")
+        terms = Terms(complete_terms(table), record["scale"], donors)
+        if not np.isfinite([intercept, *terms.coefficients]).all():
+            raise ValueError("a coefficient is missing")
+        if donors is not None and donors.shape[1:] != (len(terms.sites),):
+            raise ValueError("the donors do not have the clock's sites")
+        return terms, intercept, spelled(record["transform"])
+
+
+def _plain(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype(object).where(table.notna(), None)
