@@ -179,10 +179,8 @@ def test_probage_weights_saturation_and_lifespan():
     )
     counts = np.arange(300) % 3
     repeated = betas.loc[betas.index.repeat(counts)].reset_index(drop=True)
-    weighted, plain = (
-        ProbAge(lifespan=None).fit(betas, truth.age, counts),
-        ProbAge(lifespan=None).fit(repeated, truth.age.to_numpy().repeat(counts)),
-    )
+    weighted = ProbAge(lifespan=None).fit(betas, truth.age, counts)
+    plain = ProbAge(lifespan=None).fit(repeated, truth.age.to_numpy().repeat(counts))
     close(weighted.log_likelihoods_[:10] * 1.5, plain.log_likelihoods_[:10], atol=0.05)
 
 

@@ -34,10 +34,8 @@ def test_site_tests_equal_limma(case, first, options):
 
 def test_three_levels_with_gaps_equal_limmas_contrasts_and_each_sites_own_f():
     """With gaps limma's F uses the complete design's correlation, so ours is checked against least squares."""
-    expected, result = (
-        stored("limma").query("case == 'three levels'"),
-        site_tests(SITES, SAMPLES, variable="group", covariates="age", baseline="a"),
-    )
+    expected = stored("limma").query("case == 'three levels'")
+    result = site_tests(SITES, SAMPLES, variable="group", covariates="age", baseline="a")
     contrasts = result.details["contrasts"].query("level == 'b'")
     close(contrasts[["estimate", "statistic"]], expected[["estimate", "t"]], rtol=1e-6)
     fit = smf.ols("y ~ group + age", SAMPLES.assign(y=SITES.site5)).fit()

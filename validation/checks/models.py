@@ -51,10 +51,8 @@ def stacked_blood_clock(folder):
 
 
 def down_syndrome(folder):
-    betas, samples = (
-        ea.read_methylation(folder / "probage/downsyndrome.csv"),
-        ea.read_table(folder / "probage/downsyndrome_meta.csv").set_index("id"),
-    )
+    betas = ea.read_methylation(folder / "probage/downsyndrome.csv")
+    samples = ea.read_table(folder / "probage/downsyndrome_meta.csv").set_index("id")
     controls = samples.index[samples.status == "control"]
     model = ProbAge.read(folder / "probage/wave3_sites.csv").transfer(betas.loc[controls], samples.age[controls])
     table = samples.join(model.acceleration(betas, samples.age))

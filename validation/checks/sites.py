@@ -15,14 +15,10 @@ def lung_sites(folder):
 
 
 def blood_attribution(folder):
-    betas, samples = (
-        ea.read_methylation(folder / "blood/betas_horvath353.csv.gz"),
-        ea.read_table(folder / "blood/samples.csv"),
-    )
-    clock, shared = (
-        ea.clocks.LinearClock.read(folder / "references/biolearn/Horvath1.csv"),
-        {"age": "Age_years", "cohort": "Batch"},
-    )
+    betas = ea.read_methylation(folder / "blood/betas_horvath353.csv.gz")
+    samples = ea.read_table(folder / "blood/samples.csv")
+    clock = ea.clocks.LinearClock.read(folder / "references/biolearn/Horvath1.csv")
+    shared = {"age": "Age_years", "cohort": "Batch"}
     samples = ea.join_samples(clock.predict_table(betas), samples)
     with warnings.catch_warnings(action="error"):
         table = ea.methylation.attribution(clock, betas, samples, group="Sex", **shared).table

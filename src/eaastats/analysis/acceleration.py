@@ -68,7 +68,7 @@ def age_acceleration(
     check_choice("method", method, [*ACCELERATIONS, "relative"])
     check_choice("criterion", criterion, ["gcv", "reml"])
     refuse_unused(method, {"criterion": method != "gam" and criterion != "gcv"})
-    regression = {"reference": reference, "folds": folds, "covariates": as_list(covariates), "weights": weights}
+    regression = {"reference": reference, "folds": folds, "covariates": covariates, "weights": weights}
     if method in ("difference", "relative"):
         refuse_unused(method, regression)
     table, fitted_on = _with_reference(data, reference, [age, by, weights, *as_list(clocks), *as_list(covariates)])
@@ -129,19 +129,25 @@ def _residuals(study: Study, smoother: Smoother, plan: _Plan) -> Array:
         design = Design(len(part.rows))
         for term in (part.age, *part.covariates.values()):
             design.add(term)
-        linear, known, expected = design.matrix(), plan.fitted_on[part.rows], np.empty_like(y)
+        linear, known = design.matrix(), plan.fitted_on[part.rows]
         weights = None if plan.weights is None else plan.weights[part.rows]
         try:
-            for train, test in _splits(part, plan):
-                expected[:, test] = smoother.predict(part.clocks, linear, part.age, weights, y, train, test)
+            expected = [
+                (test, smoother.predict(part.clocks, linear, part.age, weights, y, train, test))
+                for train, test in _splits(part, plan)
+            ]
         except TooFewRows as error:
             failures.append(str(error))
             part.note(f"{listed(part.clocks)}: {error}")
             continue
-        for name, residuals in zip(part.clocks, np.subtract(y, expected, out=y), strict=True):
-            values[place[name], part.rows] = residuals
+        for test, own in expected:
+            y[:, test] -= own
+        if y.shape == (len(place), len(study.age)):
+            values = y
+        else:
+            values[np.array([[place[name]] for name in part.clocks]), part.rows] = y
         beyond[part.rows] |= (part.age < part.age[known].min()) | (part.age > part.age[known].max())
-        unmatched[part.rows] |= np.isnan(expected[0])
+        unmatched[part.rows] |= np.isnan(y[0])
     if failures and np.isnan(values).all():
         raise InputError(f"{failures[0]}; use fewer terms or more rows.")
     if beyond.any():

@@ -17,7 +17,7 @@ from eaastats.core.result import Result
 from eaastats.core.study import Study
 from eaastats.numerics import Array
 from eaastats.numerics.error_measures import MEASURES, ErrorMeasures
-from eaastats.numerics.resampling import bootstrap_weights, percentile_interval
+from eaastats.numerics.resampling import percentile_interval
 
 CAPTIONS = {
     "baselines": "Accuracy of predicting everyone's age as the mean age (naive), or at random within the ages' range",
@@ -92,9 +92,8 @@ def _ages(part: Part) -> list[Column]:
 def _add_measures(rows: Estimates, part: Part, y: Array, confidence_level: float, n_bootstrap: int, seed: int) -> None:
     measures = [ErrorMeasures(predicted, part.age) for predicted in y]
     fields = {"estimate": np.vstack([measure(part.weights_or_ones[None]) for measure in measures])}
-    several = len(part.rows) > 1 and (part.clusters is None or part.clusters.max() > 0)
-    if n_bootstrap > 1 and several:
-        resamples = bootstrap_weights(len(part.rows), part.clusters, part.weights, n_bootstrap, seed)
+    if n_bootstrap > 1 and part.independent_count > 1:
+        resamples = part.resamples(n_bootstrap, seed)
         draws = np.vstack([np.stack([measure(weights) for measure in measures], axis=1) for weights in resamples])
         fields["conf_low"], fields["conf_high"] = percentile_interval(draws, confidence_level)
         fields["std_error"] = np.ma.masked_invalid(draws).std(axis=0, ddof=1).filled(np.nan)
@@ -107,7 +106,8 @@ def _add_measures(rows: Estimates, part: Part, y: Array, confidence_level: float
 
 def _add_details(rows: Estimates, part: Part, cohorts: Levels | None) -> None:
     y, weights = part.read(), part.weights_or_ones[None]
-    error, summary = y - part.age, _summary(y, part.age, weights, ("mean_error", "sd_error"))
+    error = y - part.age
+    summary = _summary(y, part.age, weights, ("mean_error", "sd_error"))
     spread = {"mean": summary["mean_error"], "sd": summary["sd_error"], "min": error.min(1), "max": error.max(1)}
     rows.add(part, "acceleration", n=len(part.rows), **spread)
     quarter = np.searchsorted(np.quantile(part.age, [0.25, 0.5, 0.75]), part.age)

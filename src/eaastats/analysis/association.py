@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from eaastats.analysis.correlation import correlation_fields, fisher_interval
 from eaastats.analysis.eaa import ACCELERATIONS, accelerations, describe_acceleration, varying_sd
 from eaastats.analysis.fit import RobustFit
 from eaastats.analysis.ratios import DIVERGED, NO_VARIATION, describe_sandwich, ratio, sandwich_units
@@ -22,7 +22,6 @@ from eaastats.core.part import Part
 from eaastats.core.result import Result
 from eaastats.core.study import Study
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import correlation_p, correlations
 from eaastats.numerics.linear import LinearModel
 from eaastats.numerics.logistic import fit_logistic
 
@@ -77,7 +76,7 @@ def associate(
         refuse_unused(method, sampling)
     if method == "pearson":
         refuse_unused(
-            method, {"covariates": as_list(covariates), "cohort": cohort, "age_adjustment": age_adjustment == "linear"}
+            method, {"covariates": covariates, "cohort": cohort, "age_adjustment": age_adjustment == "linear"}
         )
     study = Study(
         data,
@@ -93,10 +92,12 @@ def associate(
     )
     if not as_list(variables):
         raise InputError("Name at least one variable.")
-    rows, chosen = Estimates(study, {}), {resolve(data, name): level for name, level in (baseline or {}).items()}
+    rows = Estimates(study, {})
+    chosen = {resolve(data, name): level for name, level in (baseline or {}).items()}
     for name in study.resolve(variables):
         variable = _Variable.read(data[name], chosen.get(name))
-        measures = ["r"] if method != "adjusted" else ["odds_ratio"] if variable.levels else ["slope", "partial_r"]
+        adjusted = ["odds_ratio"] if variable.levels else ["slope", "partial_r"]
+        measures = adjusted if method == "adjusted" else ["r"]
         drop_alone = () if "slope" in measures else None
         for part in study.parts({name: variable.values}, drop_alone=drop_alone, variable=name):
             x = variable.values[part.rows]
@@ -107,10 +108,8 @@ def associate(
             eaa = accelerations(part, acceleration)
             if method != "adjusted":
                 left = x if method == "pearson" else _unexplained(part, x, bool(variable.levels))
-                fields = withheld(
-                    correlation_fields(eaa, left, confidence_level), np.isnan(varying_sd(eaa, part)), NO_VARIATION
-                )
-                rows.add(part, measure="r", **keys, **fields)
+                fields = correlation_fields(eaa, left, confidence_level)
+                rows.add(part, measure="r", **keys, **withheld(fields, np.isnan(varying_sd(eaa, part)), NO_VARIATION))
             elif variable.levels:
                 for one, fields in zip(part.each(), _odds_ratios(part, eaa, x, per, confidence_level), strict=True):
                     rows.add(one, measure="odds_ratio", **keys, **fields)
@@ -122,20 +121,6 @@ def associate(
         f"{describe_families(study, 'variable and measure, across clocks')}"
     )
     return rows.result("associate", "Associations with acceleration", methods, confidence_level, f"{per:g} years")
-
-
-def correlation_fields(y: Array, x: Array, confidence_level: float) -> Fields:
-    """Pearson's r of each row of `y` with `x`, with Fisher's interval and the classical test."""
-    r, n = correlations(y.T, x)[0], len(x)
-    if n < 4:
-        return {"estimate": r, "note": "no test: too few samples"}
-    fields = _about(r, special.ndtri((1 + confidence_level) / 2) / np.sqrt(n - 3))
-    fields |= {
-        "statistic": r * np.sqrt((n - 2) / np.maximum(1 - r * r, 1e-300)),
-        "df": n - 2,
-        "p_value": correlation_p(r, n - 2),
-    }
-    return withheld(fields, np.isnan(r), "not estimable: one of the two does not vary")
 
 
 @dataclass(frozen=True)
@@ -158,10 +143,8 @@ class _Variable:
             )
         default = 1 - found.code(positive_class(column, None))
         base = default if baseline is None else found.code(found.find(baseline, column.name))
-        return cls(
-            np.where(found.codes < 0, np.nan, found.codes != base),
-            {"level": found.names[1 - base], "baseline": found.names[base]},
-        )
+        names = {"level": found.names[1 - base], "baseline": found.names[base]}
+        return cls(np.where(found.codes < 0, np.nan, found.codes != base), names)
 
 
 def _slopes(part: Part, eaa: Array, x: Array, confidence_level: float) -> tuple[Fields, Fields]:
@@ -170,51 +153,45 @@ def _slopes(part: Part, eaa: Array, x: Array, confidence_level: float) -> tuple[
     column = design.add(x)
     fit = RobustFit(part, design, confidence_level)
     outcome = fit.outcome(eaa)
-    slope = withheld(
-        fit.contrast(design.contrasts(column)[0], outcome), np.isnan(sd := varying_sd(eaa, part)), NO_VARIATION
-    )
+    sd = varying_sd(eaa, part)
+    slope = withheld(fit.contrast(design.contrasts(column)[0], outcome), np.isnan(sd), NO_VARIATION)
     if "estimate" not in slope:
         return slope, slope
     # In these units the slope is r / sqrt(1 - r²), and its standard error is that of Fisher's z.
     standard = rescaled(slope, spread / np.sqrt(fit.rss(outcome)))
     r = np.tanh(np.arcsinh(standard["estimate"]))
-    partial = standard | _about(r, standard.get("conf_high", np.nan) - standard["estimate"]) | {"std_error": np.nan}
+    partial = (
+        standard | fisher_interval(r, standard.get("conf_high", np.nan) - standard["estimate"]) | {"std_error": np.nan}
+    )
     scores = part.is_kind("score")
     note = np.where(scores & (slope.get("note", "") == ""), "in SDs of the score", slope.get("note", ""))
     return rescaled(slope, np.where(scores, 1 / sd, 1)) | {"note": note}, partial
 
 
-def _about(r: Array, reach: Array | float) -> Fields:
-    z = np.arctanh(np.clip(r, -1 + 1e-16, 1 - 1e-16))
-    return {"estimate": r, "conf_low": np.tanh(z - reach), "conf_high": np.tanh(z + reach)}
-
-
 def _odds_ratios(part: Part, eaa: Array, y: Array, per: float, confidence_level: float) -> Iterator[Fields]:
-    model, units = LinearModel(part.adjustment().matrix()), sandwich_units(part)
+    model = LinearModel(part.adjustment().matrix())
+    units = sandwich_units(part)
     others = model.basis.T * np.sqrt(len(y))
     null, left = fit_logistic(others, y, part.weights), model.residuals(eaa)
     for values, sd, score in zip(left, varying_sd(eaa, part), part.is_kind("score"), strict=True):
         if not values.std() > 1e-6 * sd:
             yield {"note": NO_VARIATION}
             continue
-        fit, unit = (
-            fit_logistic(np.column_stack([others, values / sd]), y, part.weights, null.beta),
-            1 if score else per / sd,
-        )
+        fit = fit_logistic(np.column_stack([others, values / sd]), y, part.weights, null.beta)
+        unit = 1 if score else per / sd
         if not fit.settled[-1]:
             yield {"note": DIVERGED}
             continue
         std_error = np.sqrt(fit.covariance(units)[-1, -1])
-        yield {"note": "per SD of the score" * bool(score)} | ratio(
-            fit.beta[-1] * unit, std_error * unit, units, confidence_level
-        )
+        fields = ratio(fit.beta[-1] * unit, std_error * unit, units, confidence_level)
+        yield {"note": "per SD of the score" if score else ""} | fields
 
 
 def _unexplained(part: Part, x: Array, binary: bool) -> Array:
     model = LinearModel(part.adjustment().matrix())
-    return (
-        fit_logistic(model.basis.T * np.sqrt(len(x)), x).likelihood.weighted_residuals if binary else model.residuals(x)
-    )
+    if binary:
+        return fit_logistic(model.basis.T * np.sqrt(len(x)), x).likelihood.weighted_residuals
+    return model.residuals(x)
 
 
 def _describe(study: Study, method: str, per: float) -> str:
@@ -227,7 +204,6 @@ def _describe(study: Study, method: str, per: float) -> str:
         )
     return (
         f"For a numeric variable, EAA was regressed on it, {describe_adjustment(study)}. {describe_errors(study)} A "
-        "binary variable was the outcome of a logistic regression on EAA with the same adjustment; odds ratios "
-        "are per "
+        "binary variable was the outcome of a logistic regression on EAA with the same adjustment; odds ratios are per "
         f"{per:g} years, or per SD for scores. {describe_sandwich(study)}"
     ).strip()

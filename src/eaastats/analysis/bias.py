@@ -1,8 +1,9 @@
 """Whether a clock treats groups differently: in level, in error, in spread and in slope."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,6 @@ from eaastats.core.methods import describe_adjustment, describe_errors, describe
 from eaastats.core.options import (
     Column,
     Columns,
-    as_list,
     check_between,
     check_choice,
     check_resampling,
@@ -96,8 +96,8 @@ def bias_test(
     check_resampling(confidence_level)
     if margin is not None:
         check_between("margin", margin, 0)
-    adjustments = {
-        "covariates": as_list(covariates),
+    adjustments: dict[str, Any] = {
+        "covariates": covariates,
         "cohort": cohort,
         "subject": subject,
         "cluster": cluster,
@@ -112,20 +112,19 @@ def bias_test(
     )
     groupings = read_groupings(study, groups, baseline)
     rows = Estimates(study, CAPTIONS)
-    measures = chosen_measures(measures, (*MEASURES[method], *["equivalence"] * (margin is not None)))
+    measures = chosen_measures(measures, MEASURES[method] if margin is None else (*MEASURES[method], "equivalence"))
     for grouping in groupings:
         others = [other.levels.with_missing_as_level() for other in groupings if other is not grouping]
         drop_alone = [grouping.levels, *others] if method == "adjusted" else None
         for part in study.parts({grouping.name: grouping.levels}, drop_alone=drop_alone, variable=grouping.name):
-            found: Iterator[tuple[str, Fields]] = iter(())
+            found: Iterable[tuple[str, Fields]] = ()
             if not grouping.problem(part):
                 levels, base = grouping.in_part(part)
                 describe_levels(rows, part, "unadjusted", grouping)
-                found = (
-                    _ranked(part, levels, base, alternative)
-                    if method == "mannwhitney"
-                    else _Adjusted(part, levels, base, others, confidence_level, margin).rows(measures)
-                )
+                if method == "mannwhitney":
+                    found = _ranked(part, levels, base, alternative)
+                else:
+                    found = _Adjusted(part, levels, base, others, confidence_level, margin).rows(measures)
             grouping.add_rows(rows, part, measures, found)
     methods = _describe(study, groupings, method, margin, alternative, confidence_level)
     return rows.result("bias_test", "Bias between groups", methods, confidence_level)
@@ -147,7 +146,9 @@ class _Adjusted:
         columns = design.add(self.groups)
         fit = RobustFit(part, design, self.confidence_level)
         compare = partial(LevelComparison, fit, self.groups, columns)
-        signed, sd, scores = fit.outcome(part.differences()), acceleration_sd(part), not_in_years(part)
+        signed = fit.outcome(part.differences())
+        sd = acceleration_sd(part)
+        scores = not_in_years(part)
         for fields in compare(signed).against(self.baseline):
             yield "shift", fields
             yield "shift_sd", withheld(rescaled(fields, 1 / sd), np.isnan(sd), "no SD: the clock is a line in age")
@@ -209,13 +210,13 @@ def _describe(
 ) -> str:
     if method == "mannwhitney":
         sides = "two-sided" if alternative == "two-sided" else f"one-sided ({alternative})"
-        joint = ", and across all levels by Kruskal-Wallis tests" * (alternative == "two-sided")
+        joint = ", and across all levels by Kruskal-Wallis tests" if alternative == "two-sided" else ""
         return (
             "Predicted minus chronological age and its absolute value were compared "
             f"with the baseline group by {sides} Mann-Whitney tests{joint}, without adjustment. Estimates are "
             f"differences of medians. {describe_families(study)}"
         )
-    adjusted = describe_adjustment(study, *["the other groupings"] * (len(groupings) > 1))
+    adjusted = describe_adjustment(study, "the other groupings" if len(groupings) > 1 else "")
     equivalence = f" Equivalence within {margin:g} years was assessed by two one-sided tests." if margin else ""
     return (
         f"Differences between groups were estimated by linear regression, {adjusted}. The outcomes were predicted "

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from eaastats.analysis.scored import AT_THRESHOLD, CALIBRATION, Scored
 from eaastats.core.columns import numbers, resolve
 from eaastats.core.errors import listed
 from eaastats.core.estimates import Estimates
@@ -19,11 +19,8 @@ from eaastats.core.part import Part
 from eaastats.core.result import Result
 from eaastats.core.study import Study
 from eaastats.numerics import Array
-from eaastats.numerics.logistic import fit_logistic
-from eaastats.numerics.roc import placement_variance, placements, roc_curve
+from eaastats.numerics.roc import placement_variance, placements
 
-AT_THRESHOLD = ("sensitivity", "specificity", "precision", "f1")
-CALIBRATION = ("brier", "calibration_intercept", "calibration_slope")
 CAPTIONS = {"calibration": "Predicted and observed shares of cases, by tenths of the score", "roc": "ROC curves"}
 
 
@@ -62,139 +59,70 @@ def classification(
     positive = positive_class(column, positive)
     case = binary(column, positive, "positive")
     threshold = "threshold" if threshold is None and "threshold" in data else threshold
-    limits = (
-        np.full(len(data), 0.5 if threshold is None else threshold)
-        if isinstance(threshold, Real | None)
-        else numbers(data, threshold)
-    )
-    rows, needs, names = Estimates(study, CAPTIONS), {outcome: case}, list(study.values)
+    if isinstance(threshold, Real | None):
+        limit = 0.5 if threshold is None else float(threshold)
+        limits, source = np.full(len(data), limit), f"{limit:g}"
+    else:
+        limits = numbers(data, threshold)
+        source = f"each sample's value in {threshold}"
+    rows = Estimates(study, CAPTIONS)
+    needs = {outcome: case}
+    names = list(study.values)
+    placed = _Placements(case)
     for part in study.parts(needs):
-        keys = {"events": case[part.rows].sum()}
+        events = case[part.rows].sum()
         if problem := _problem(part, case):
-            rows.add_blank(part, ("auc", *AT_THRESHOLD, *CALIBRATION), problem, **keys)
+            rows.add_blank(part, ("auc", *AT_THRESHOLD, *CALIBRATION), problem, events=events)
             continue
         for one, score in zip(part.each(), part.read(), strict=True):
-            found = _Scored(one, score, case[part.rows] == 1, confidence_level)
-            for measure, fields in found.measures(
-                limits[part.rows] if threshold is not None or found.is_probability else None
-            ).items():
-                rows.add(one, measure=measure, **keys, **fields)
-            found.add_details(rows)
+            scored = Scored(one, score, case[part.rows] == 1, confidence_level)
+            has_limits = threshold is not None or scored.is_probability
+            auc = _mean_placement(placed.of(one), scored.case, part.clusters, confidence_level, null=0.5)
+            found = {"auc": auc} | scored.calls(limits[part.rows] if has_limits else None) | scored.calibration()
+            for measure, fields in found.items():
+                rows.add(one, measure=measure, events=events, **fields)
+            scored.add_details(rows)
     for place, baseline in enumerate(names[:-1]):
-        for part in study.parts(
-            needs | {baseline: study.values[baseline]}, clocks=names[place + 1 :], variable=baseline
-        ):
-            if not _problem(part, case):
-                ill = case[part.rows] == 1
-                theirs = placements(replace(part, clocks=[baseline]).read()[0], ill)
-                for one, score in zip(part.each(), part.read(), strict=True):
-                    fields = _mean_placement(placements(score, ill) - theirs, ill, part.clusters, confidence_level)
-                    rows.add(one, baseline=baseline, measure="auc_difference", events=ill.sum(), **fields)
-    source = (
-        "0.5"
-        if threshold is None
-        else f"{threshold:g}"
-        if isinstance(threshold, Real)
-        else f"each sample's value in {threshold}"
-    )
-    clustered = f" Intervals allow for repeated samples of a {subject}." * (subject is not None)
+        paired = needs | {baseline: study.values[baseline]}
+        for part in study.parts(paired, clocks=names[place + 1 :], variable=baseline):
+            ill = case[part.rows] == 1
+            for one in () if _problem(part, case) else part.each():
+                differences = placed.of(one) - placed.of(replace(part, clocks=[baseline]))
+                fields = _mean_placement(differences, ill, part.clusters, confidence_level)
+                rows.add(one, baseline=baseline, measure="auc_difference", events=ill.sum(), **fields)
+    clustered = "" if subject is None else f" Intervals allow for repeated samples of a {subject}."
     methods = (
-        f"Cases were samples with {outcome} of {listed(as_list(positive))}. The area under the ROC curve (AUC), "
-        "its test "
-        "against 0.5 and paired differences use DeLong's variance. Sensitivity, specificity, precision and F1 are at a "
-        f"threshold of {source}, with Wilson intervals. Calibration is a logistic regression on the logit of the "
+        f"Cases were samples with {outcome} of {listed(as_list(positive))}. The area under the ROC curve (AUC), its "
+        "test against 0.5 and paired differences use DeLong's variance. Sensitivity, specificity, precision and F1 are "
+        f"at a threshold of {source}, with Wilson intervals. Calibration is a logistic regression on the logit of the "
         f"score.{clustered} {describe_families(study, 'measure, across scores')}"
     )
     return rows.result("classification", "Classification", methods, confidence_level)
 
 
+class _Placements:
+    """A score's placements serve each of its comparisons on the same rows. Only its latest are kept."""
+
+    def __init__(self, case: Array) -> None:
+        self._case = case
+        self._known: dict[Column, tuple[Array, Array]] = {}
+
+    def of(self, one: Part) -> Array:
+        (name,) = one.clocks
+        if name not in self._known or not np.array_equal(self._known[name][0], one.rows):
+            self._known[name] = one.rows, placements(one.read()[0], self._case[one.rows] == 1)
+        return self._known[name][1]
+
+
 def _problem(part: Part, case: Array) -> str:
     cases = case[part.rows].sum()
-    return part.problem or "not estimable: it needs two cases and two controls" * bool(
-        min(cases, len(part.rows) - cases) < 2
-    )
+    too_few = min(cases, len(part.rows) - cases) < 2
+    return part.problem or ("not estimable: it needs two cases and two controls" if too_few else "")
 
 
 def _mean_placement(
     values: Array, case: Array, clusters: Array | None, confidence_level: float, null: float = 0
 ) -> Fields:
-    fields = t_fields(
-        values[case].mean() - null, np.sqrt(placement_variance(values, case, clusters)), np.inf, confidence_level
-    )
+    std_error = np.sqrt(placement_variance(values, case, clusters))
+    fields = t_fields(values[case].mean() - null, std_error, np.inf, confidence_level)
     return fields | {key: np.clip(fields[key] + null, 2 * null - 1, 1) for key in ("estimate", "conf_low", "conf_high")}
-
-
-class _Scored:
-    def __init__(self, part: Part, score: Array, case: Array, confidence_level: float) -> None:
-        self.part, self.score, self.case, self.confidence_level = part, score, case, confidence_level
-        self.is_probability = bool(score.min() >= 0 and score.max() <= 1)
-
-    def measures(self, limits: Array | None) -> dict[str, Fields]:
-        case = self.case
-        found = {
-            "auc": _mean_placement(placements(self.score, case), case, self.part.clusters, self.confidence_level, 0.5)
-        }
-        if limits is None or np.isnan(limits).any():
-            found |= {name: {"note": "no calls: give a threshold chosen on training data"} for name in AT_THRESHOLD}
-        else:
-            called = self.score >= limits
-            shares = [self._share(called, case), self._share(~called, ~case), self._share(case, called)]
-            # F1 rises with the share of true positives among all but the true negatives.
-            overlap = self._share(case & called, case | called)
-            found |= dict(
-                zip(
-                    AT_THRESHOLD,
-                    [*shares, {key: 2 * share / (1 + share) for key, share in overlap.items()}],
-                    strict=True,
-                )
-            )
-        return found | dict(zip(CALIBRATION, self._calibration(), strict=True))
-
-    def _share(self, hit: Array, among: Array) -> Fields:
-        if not among.any():
-            return {"note": "not estimable: no sample was called a case"}
-        share, n = hit[among].mean(), float(among.sum())
-        if self.part.clusters is not None and 0 < share < 1:
-            spread = np.square(np.bincount(self.part.clusters[among], hit[among] - share)).sum()
-            n = min(n, share * (1 - share) * n**2 / max(spread, 1e-300))
-        z = special.ndtri((1 + self.confidence_level) / 2)
-        centre, reach = (
-            (share * n + z * z / 2) / (n + z * z),
-            z * np.sqrt(n * share * (1 - share) + z * z / 4) / (n + z * z),
-        )
-        return {"estimate": share, "conf_low": max(centre - reach, 0), "conf_high": min(centre + reach, 1)}
-
-    def _calibration(self) -> list[Fields]:
-        if not self.is_probability:
-            return [{"note": "no calibration: the score is not a probability"}] * len(CALIBRATION)
-        logit, brier = (
-            special.logit(self.score.clip(1e-9, 1 - 1e-9)),
-            {"estimate": np.mean((self.score - self.case) ** 2)},
-        )
-        fit = fit_logistic(np.column_stack([np.ones(len(logit)), logit]), self.case.astype(float))
-        if not fit.settled.all():
-            return [brier, *[{"note": "not estimable: the score separates the classes completely"}] * 2]
-        lines = [
-            t_fields(*pair, np.inf, self.confidence_level)
-            for pair in zip(fit.beta, np.sqrt(np.diag(fit.covariance(self.part.clusters))), strict=True)
-        ]
-        return [
-            brier,
-            *({key: line[key] for key in ("estimate", "std_error", "conf_low", "conf_high")} for line in lines),
-        ]
-
-    def add_details(self, rows: Estimates) -> None:
-        thresholds, false, true = roc_curve(self.score, self.case, np.ones(len(self.score)))
-        rows.add(self.part, "roc", threshold=thresholds, false_positive_rate=false, sensitivity=true)
-        if self.is_probability:
-            tenth = np.unique(
-                np.quantile(self.score, np.arange(1, 10) / 10).searchsorted(self.score), return_inverse=True
-            )[1]
-            n = np.bincount(tenth)
-            rows.add(
-                self.part,
-                "calibration",
-                n=n,
-                predicted=np.bincount(tenth, self.score) / n,
-                observed=np.bincount(tenth, self.case) / n,
-            )

@@ -20,7 +20,6 @@ from eaastats.core.result import Result
 from eaastats.core.study import Study
 from eaastats.numerics import Array
 from eaastats.numerics.error_measures import Median
-from eaastats.numerics.resampling import bootstrap_weights
 
 MEASURES = ("rmse", "mean_abs_error", "median_abs_error", "mean_error")
 NOT_AGES = "no error measure: both clocks must be ages in years"
@@ -66,7 +65,8 @@ def compare_clocks(
     names = list(study.values)
     if len(names) < 2:
         raise InputError("A comparison needs two clocks.")
-    rows, medians = Estimates(study, {}), _Medians(n_bootstrap, as_seed(rng))
+    rows = Estimates(study, {})
+    medians = _Medians(n_bootstrap, as_seed(rng))
     for place, baseline in enumerate(names[: -1 if against is None else 1]):
         needs = {baseline: study.values[baseline]}
         for part in study.parts(needs, clocks=names[place + 1 :], variable=baseline):
@@ -81,22 +81,25 @@ def compare_clocks(
                 found = _paired(part, other, medians, confidence_level)
             for measure, fields in found.items():
                 rows.add(part, baseline=baseline, measure=measure, **withheld(fields, ~part.is_kind("age"), NOT_AGES))
-    methods = (
-        "Clocks' absolute errors were compared by two-sided Mann-Whitney tests, which ignore the pairing."
-        if method == "mannwhitney"
-        else "Clocks were compared on the samples they share, by paired t-tests of the squared, absolute and signed "
-        f"errors; the first is expressed as a difference in RMSE. {describe_errors(study)}"
-        + f" The difference in median absolute error has its standard error from {n_bootstrap} bootstrap resamples."
-        * (n_bootstrap > 1)
-    )
-    methods += " " + describe_families(study, "measure, across pairs of clocks")
+    families = describe_families(study, "measure, across pairs of clocks")
+    methods = f"{_describe(study, method, n_bootstrap)} {families}"
     return rows.result("compare_clocks", "Differences in accuracy between clocks", methods, confidence_level)
+
+
+def _describe(study: Study, method: str, n_bootstrap: int) -> str:
+    if method == "mannwhitney":
+        return "Clocks' absolute errors were compared by two-sided Mann-Whitney tests, which ignore the pairing."
+    median = f" The difference in median absolute error has its standard error from {n_bootstrap} bootstrap resamples."
+    return (
+        "Clocks were compared on the samples they share, by paired t-tests of the squared, absolute and signed errors; "
+        f"the first is expressed as a difference in RMSE. {describe_errors(study)}{median if n_bootstrap > 1 else ''}"
+    )
 
 
 def _problem(part: Part, other: Part) -> str:
     if part.problem or not other.is_kind("age").all():
         return part.problem or NOT_AGES
-    if (len(part.rows) if part.clusters is None else part.clusters.max() + 1) < SMALLEST_LEVEL:
+    if part.independent_count < SMALLEST_LEVEL:
         return "no test: too few independent samples"
     return "not estimable: the baseline clock is constant" if np.ptp(other.read()) == 0 else ""
 
@@ -113,8 +116,7 @@ def _paired(part: Part, other: Part, medians: "_Medians", confidence_level: floa
     draws = medians.of(part) - medians.of(other)
     median = {"estimate": draws[:, 0]}
     if draws.shape[1] > 2:
-        units = len(part.rows) if part.clusters is None else part.clusters.max() + 1
-        median = t_fields(draws[:, 0], draws[:, 1:].std(axis=1, ddof=1), units - 1, confidence_level)
+        median = t_fields(draws[:, 0], draws[:, 1:].std(axis=1, ddof=1), part.independent_count - 1, confidence_level)
     return {
         "rmse": rescaled(mean_of(own**2 - base**2), 1 / np.maximum(roots, 1e-300)),
         "mean_abs_error": mean_of(np.abs(own) - np.abs(base)),
@@ -135,14 +137,7 @@ class _Medians:
         if new := [name for name in part.clocks if (name, key) not in self._known]:
             ordered = replace(part, clocks=new).in_fixed_order()[0]
             medians = [Median(np.abs(error)) for error in ordered.differences()]
-            resamples = bootstrap_weights(
-                len(part.rows), ordered.clusters, ordered.weights, self.n_bootstrap, self.seed
-            )
-            draws = np.hstack(
-                [
-                    [median(weights) for median in medians]
-                    for weights in chain([ordered.weights_or_ones[None]], resamples)
-                ]
-            )
+            blocks = chain([ordered.weights_or_ones[None]], ordered.resamples(self.n_bootstrap, self.seed))
+            draws = np.hstack([[median(weights) for median in medians] for weights in blocks])
             self._known |= {(name, key): row for name, row in zip(new, draws, strict=True)}
         return np.stack([self._known[name, key] for name in part.clocks])

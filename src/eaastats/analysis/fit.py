@@ -133,7 +133,8 @@ class LevelComparison:
         means: bool = True,
     ) -> None:
         self.fit, self.groups, self.columns, self.outcome, self.smallest = fit, groups, columns, outcome, smallest
-        self._rows, self._sizes = groups.sizes, fit.part.independent_sizes(groups)
+        self._rows = groups.sizes
+        self._sizes = fit.part.independent_sizes(groups)
         self._usable = self._sizes >= smallest
         at_risk = means and (self._sizes[self._usable] < LARGE_LEVEL).any()
         self._skewness = _squared_skewness(outcome.residuals) if at_risk else np.zeros(len(outcome.values))
@@ -157,12 +158,14 @@ class LevelComparison:
             fields = withheld(
                 fields, self._skewed(self._sizes[[level, baseline]]), SKEWED, ("estimate", "std_error", "df")
             )
-        names, sizes = self.groups.names, {"n_level": self._rows[level], "n_baseline": self._rows[baseline]}
+        names = self.groups.names
+        sizes = {"n_level": self._rows[level], "n_baseline": self._rows[baseline]}
         return fields | sizes | {"level": names[level], "baseline": names[baseline]}
 
     def joint(self, usable: Array | None = None) -> Fields:
         usable = self._usable if usable is None else usable
-        fields, skewed = self._joint(usable, self._too_small()), self._skewed(self._sizes[usable])
+        fields = self._joint(usable, self._too_small())
+        skewed = self._skewed(self._sizes[usable])
         if skewed.any():
             large = self._joint(usable & (self._sizes >= LARGE_LEVEL), SKEWED)
             fields = {key: np.where(skewed, large.get(key, np.nan), fields.get(key, np.nan)) for key in fields | large}

@@ -45,7 +45,9 @@ class Grouping:
     ) -> None:
         """A row for each measure and level: what was found, or else the reason why nothing was."""
         known = {(measure, fields["level"]): fields for measure, fields in found}
-        eligible, baseline, problem = self.levels[part.eligible], self.baseline(part), self.problem(part)
+        eligible = self.levels[part.eligible]
+        baseline = self.baseline(part)
+        problem = self.problem(part)
         lone = "not estimable: the level has too few samples"
         for measure in measures:
             for level, size in zip(eligible.names, eligible.sizes, strict=True):

@@ -63,11 +63,7 @@ def reliability(
         subjects = study.cluster[part.rows]
         count = len(subjects.names)
         if count < 2 or part.problem:
-            note = (
-                part.problem
-                if len(part.rows) and part.problem
-                else "not estimable: it needs two subjects with replicates"
-            )
+            note = part.problem if count > 1 else "not estimable: it needs two subjects with replicates"
             rows.add_blank(part, MEASURES, note, n_level=count)
             continue
         y, eaa = part.read(), accelerations(part, acceleration)
@@ -88,13 +84,12 @@ def reliability(
         )
         for one, values, difference in zip(part.each(), y, differences, strict=True):
             rows.add(one, "pairs", mean=values[second] + difference / 2, difference=difference)
-    bootstrap = f", with an interval from {n_bootstrap} bootstrap resamples of subjects" * (n_bootstrap > 1)
+    bootstrap = f", with an interval from {n_bootstrap} bootstrap resamples of subjects" if n_bootstrap > 1 else ""
     methods = (
         f"Samples with the same {subject} were replicates. {describe_acceleration(acceleration)} Intraclass "
-        "correlations "
-        "of the predictions and of EAA came from a one-way random-effects ANOVA, ICC(1,1), allowing unequal numbers of "
-        f"replicates, with F intervals. The median absolute difference is over all pairs of replicates{bootstrap}. "
-        f"{describe_families(study, 'measure, across clocks')}"
+        "correlations of the predictions and of EAA came from a one-way random-effects ANOVA, ICC(1,1), allowing "
+        "unequal numbers of replicates, with F intervals. The median absolute difference is over all pairs of "
+        f"replicates{bootstrap}. {describe_families(study, 'measure, across clocks')}"
     )
     return rows.result("reliability", "Reliability of replicates", methods, confidence_level)
 
@@ -106,11 +101,9 @@ def _intraclass(y: Array, subjects: Levels, confidence_level: float) -> tuple[Fi
     means = np.stack([np.bincount(subjects.codes, row) for row in y]) / sizes
     between = np.square(means - y.mean(axis=1)[:, None]) @ sizes / df
     within = np.square(y - means[:, subjects.codes]).sum(axis=1) / df2
-    f, typical_size, tail = (
-        between / np.maximum(within, 1e-30 * between + 1e-300),
-        (n - sizes @ sizes / n) / df,
-        (1 - confidence_level) / 2,
-    )
+    f = between / np.maximum(within, 1e-30 * between + 1e-300)
+    typical_size = (n - sizes @ sizes / n) / df
+    tail = (1 - confidence_level) / 2
     ratios = {
         "estimate": f,
         "conf_low": f / special.fdtri(df, df2, 1 - tail),
@@ -126,20 +119,20 @@ def _pairs(subjects: Levels) -> tuple[Array, Array]:
     if (total := sizes @ (sizes - 1) // 2) > MOST_PAIRS:
         raise InputError(
             f"Subject {subjects.names[sizes.argmax()]!r} has {sizes.max():,} samples, and the {total:,} pairs of "
-            "replicates "
-            f"are past the limit of {MOST_PAIRS:,}. Is the column a group rather than a subject?"
+            f"replicates are past the limit of {MOST_PAIRS:,}. Is the column a group rather than a subject?"
         )
     starts = sizes.cumsum() - sizes
-    places = [
-        (starts[sizes == size, None, None] + np.column_stack(np.triu_indices(size, 1))).reshape(-1, 2)
-        for size in np.unique(sizes)
-    ]
+    places = []
+    for size in np.unique(sizes):
+        within = np.column_stack(np.triu_indices(size, 1))
+        places.append((starts[sizes == size, None, None] + within).reshape(-1, 2))
     first, second = order[np.vstack(places).T]
     return first, second
 
 
 def _median_size(differences: Array, subjects: Array, confidence_level: float, n_bootstrap: int, seed: int) -> Fields:
-    medians, fields = [Median(np.abs(row)) for row in differences], {"estimate": np.median(np.abs(differences), axis=1)}
+    medians = [Median(np.abs(row)) for row in differences]
+    fields = {"estimate": np.median(np.abs(differences), axis=1)}
     if n_bootstrap > 1:
         resamples = bootstrap_weights(len(subjects), subjects, None, n_bootstrap, seed)
         draws = np.vstack([np.column_stack([median(weights) for median in medians]) for weights in resamples])

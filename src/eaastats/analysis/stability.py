@@ -1,14 +1,14 @@
 """Whether a clock's relation to age is the same in every reference set."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from eaastats.analysis.eaa import not_in_years
 from eaastats.analysis.fit import CONFOUNDED, EXACT_FIT, HIDDEN_VARIANCE, LEAST_VISIBLE_SHARE, RobustFit, left_out_note
+from eaastats.analysis.transfer import CAPTIONS, add_reference_lines
 from eaastats.core.design import Design
 from eaastats.core.errors import InputError
 from eaastats.core.estimates import NO_RESIDUAL_DF, Estimates
@@ -16,25 +16,19 @@ from eaastats.core.fields import Fields, withheld
 from eaastats.core.kinds import Kinds
 from eaastats.core.levels import Levels, Selection, selected_rows
 from eaastats.core.methods import describe_adjustment, describe_families, describe_weights
-from eaastats.core.options import Column, Columns, Seed, as_list, as_seed, check_choice, check_resampling, refuse_unused
+from eaastats.core.options import Column, Columns, Seed, as_seed, check_choice, check_resampling, refuse_unused
 from eaastats.core.part import Part
 from eaastats.core.progress import progress
 from eaastats.core.result import Result
 from eaastats.core.study import Study
 from eaastats.core.table import JOINT
 from eaastats.numerics import Array
-from eaastats.numerics.error_measures import Median
 from eaastats.numerics.linear import LinearModel, nested_f
 from eaastats.numerics.sandwich import Hypothesis
 from eaastats.numerics.wild import WildBootstrap
 
 MEASURES = ("overall", "intercept", "slope")
 SMALLEST_COHORT = 5
-CAPTIONS = {
-    "lines": "Each reference's line of the clock on age",
-    "fitted": "Each reference's expected value at the quartiles of age",
-    "transfer": "Error on each cohort after correction by each reference's line, beside the raw error",
-}
 
 
 def reference_stability(
@@ -80,7 +74,7 @@ def reference_stability(
     """
     check_choice("method", method, ["adjusted", "anova"])
     check_resampling(n_resamples=n_resamples)
-    adjustments = {"covariates": as_list(covariates), "subject": subject, "cluster": cluster, "weights": weights}
+    adjustments: dict[str, Any] = {"covariates": covariates, "subject": subject, "cluster": cluster, "weights": weights}
     if method == "anova":
         refuse_unused(method, adjustments)
     study = Study(
@@ -97,7 +91,9 @@ def reference_stability(
     if study.cohort is None:
         raise InputError("Stability compares cohorts; name their column with cohort=.")
     within = None if reference is None else selected_rows(data, reference, "reference")
-    rows, seed, keys = Estimates(study, CAPTIONS), as_seed(rng), {"variable": cohort, "level": JOINT}
+    rows = Estimates(study, CAPTIONS)
+    seed = as_seed(rng)
+    keys = {"variable": cohort, "level": JOINT}
     for part in study.parts(within=within, drop_alone=None if method == "anova" else []):
         if part.problem or len(study.cohort[part.rows].names) < 2:
             rows.add_blank(part, MEASURES, part.problem or "not estimable: there is only one cohort", **keys)
@@ -107,19 +103,24 @@ def reference_stability(
         tests = _anova(part, y, cohorts) if method == "anova" else _adjusted(part, y, cohorts, n_resamples, seed)
         for measure, fields in zip(MEASURES, tests, strict=True):
             rows.add(part, measure=measure, **keys, **fields)
-        _add_details(rows, part, y, cohorts)
+        add_reference_lines(rows, part, y, cohorts)
+    methods = f"{_describe(study, method, n_resamples)} {describe_families(study, 'measure, across clocks')}"
+    return rows.result("reference_stability", "Stability across reference sets", methods)
+
+
+def _describe(study: Study, method: str, n_resamples: int) -> str:
+    if method == "anova":
+        return (
+            f"Chronological age was regressed on predicted age, {study.cohort_name} and their interaction, and the "
+            "terms were tested by a Type II ANOVA with classical F tests."
+        )
     errors = "HC2" if study.cluster is None else f"CR2 by {study.cluster_name}"
-    methods = (
-        f"Chronological age was regressed on predicted age, {cohort} and their interaction, and the terms were tested "
-        "by a Type II ANOVA with classical F tests."
-        if method == "anova"
-        else f"Each clock was regressed on {cohort} and its interaction with linear age, "
+    return (
+        f"Each clock was regressed on {study.cohort_name} and its interaction with linear age, "
         f"{describe_adjustment(study, cohort=None)}. Intercepts and slopes were tested together (overall); intercepts "
         f"alone in the additive model; and slopes alone. {describe_weights(study)}Tests were robust ({errors}), with "
         f"p-values from {n_resamples:,} wild bootstrap resamples under the null hypothesis. They assume exact ages."
     )
-    methods += " " + describe_families(study, "measure, across clocks")
-    return rows.result("reference_stability", "Stability across reference sets", methods)
 
 
 def _adjusted(part: Part, y: Array, cohorts: Levels, n_resamples: int, seed: int) -> list[Fields]:
@@ -185,43 +186,3 @@ def _reverse_tests(age: Array, predicted: Array, cohorts: Levels) -> Iterator[Fi
         else:
             statistic, df, p_value = nested_f(age, smaller, larger, full)
             yield {"statistic": statistic, "df": df, "df2": full.df, "p_value": p_value}
-
-
-def _add_details(rows: Estimates, part: Part, y: Array, cohorts: Levels) -> None:
-    members = [np.flatnonzero(cohorts.codes == code) for code in range(len(cohorts.names))]
-    weights, lines = part.weights_or_ones, np.full((len(members), len(y), 2), np.nan)
-    quartiles = np.unique(np.quantile(part.study.age[part.eligible], [0.25, 0.5, 0.75]))
-    for name, inside, line in zip(cohorts.names, members, lines, strict=True):
-        age = part.age[inside]
-        if np.ptp(age) > 0:
-            line[:] = LinearModel(np.column_stack([np.ones(len(age)), age]), weights[inside]).coefficients(y[:, inside])
-        span = {"n": len(age), "age_min": age.min(), "age_max": age.max()}
-        rows.add(part, "lines", reference=name, **span, intercept=line[:, 0], slope=line[:, 1])
-        for at in quartiles:
-            beyond = not age.min() <= at <= age.max()
-            rows.add(part, "fitted", reference=name, age=at, fitted=line @ [1, at], extrapolated=beyond)
-    for name, reason, values, own in zip(part.clocks, not_in_years(part), y, lines.swapaxes(0, 1), strict=True):
-        if not reason:
-            # The identity line comes first: its residuals are the raw errors.
-            corrections = np.vstack([[0, 1], own])
-            errors = np.stack([_errors(corrections, values[at], part.age[at], weights[at]) for at in members], axis=2)
-            count = len(members)
-            rows.add(
-                replace(part, clocks=[name]),
-                "transfer",
-                reference=cohorts.names.repeat(count),
-                cohort=np.tile(cohorts.names, count),
-                n=np.tile(cohorts.sizes, count),
-                rmse=errors[0, 1:].ravel(),
-                raw_rmse=np.tile(errors[0, 0], count),
-                median_abs_error=errors[1, 1:].ravel(),
-                raw_median_abs_error=np.tile(errors[1, 0], count),
-            )
-
-
-def _errors(lines: Array, predicted: Array, age: Array, weights: Array) -> Array:
-    """RMSE and median absolute error about each line."""
-    absolute = np.abs(predicted - lines[:, :1] - lines[:, 1:] * age)
-    equal = np.ptp(weights) == 0
-    median = np.median(absolute, axis=1) if equal else np.concatenate([Median(row)(weights[None]) for row in absolute])
-    return np.stack([np.sqrt(absolute**2 @ weights / weights.sum()), median])

@@ -102,12 +102,15 @@ def audit(
     if bool(reading.get("example")) == bool(paths["predictions"]):
         raise InputError("Give a FILE to audit, or --example, but not both.")
     if reading.get("example"):
-        data, source, options = eaastats.datasets.example(), "Simulated example", EXAMPLE | stored.options
+        data = eaastats.datasets.example()
+        source = "Simulated example"
+        options = EXAMPLE | stored.options
     else:
         data = eaastats.read_predictions(
             *paths.values(), **{key: reading[key] for key in READING[:-1] if key in reading}
         )
-        source, options = listed(path.name for path in paths["predictions"]), stored.options
+        source = listed(path.name for path in paths["predictions"])
+        options = stored.options
     supplement = eaastats.audit(
         data, **options | {key: _parse(key, given[key], data.columns) for key in known if key in given}
     )

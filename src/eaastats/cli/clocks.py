@@ -66,13 +66,14 @@ def train(
         "features": split_names(features, table.columns) or (),
         "random_state": seed,
     }
-    chosen, estimator = grouped(only, "--only") or None, None
-    if positive or len(levels(table[selected_rows(table, chosen, "--only")] if chosen else table, target).names) <= 2:
+    chosen = grouped(only, "--only") or None
+    learned_from = table[selected_rows(table, chosen, "--only")] if chosen else table
+    estimator: Any
+    if positive or len(levels(learned_from, target).names) <= 2:
         refuse_unused("classifier", {"--squares": squares, "--transform": transform})
         estimator = eaastats.clocks.TraitScore(mixing=mixing or 0.5, **shared)
-    estimator = estimator or eaastats.clocks.ElasticNetClock(
-        mixing or 0.5, squares=squares, age_transform=transform, **shared
-    )
+    else:
+        estimator = eaastats.clocks.ElasticNetClock(mixing or 0.5, squares=squares, age_transform=transform, **shared)
     supplement = training_supplement(
         estimator,
         eaastats.read_methylation(betas, sites, scale=scale),

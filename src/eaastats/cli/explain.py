@@ -61,18 +61,18 @@ def explain(
 
     if manifest is None and (gene_sets or regions or expression):
         raise InputError("Enrichment needs --manifest, to know each site's genes and position.")
-    model, table, sites = (
-        read_clock(clock, intercept, transform, fill),
-        eaastats.read_table(samples),
-        eaastats.methylation,
-    )
-    matrix, chosen = eaastats.read_methylation(betas, scale=scale), dict(split_pairs(baseline, "--baseline"))
+    model = read_clock(clock, intercept, transform, fill)
+    table = eaastats.read_table(samples)
+    sites = eaastats.methylation
+    matrix = eaastats.read_methylation(betas, scale=scale)
+    chosen = dict(split_pairs(baseline, "--baseline"))
     shared: dict[str, Any] = {
         "covariates": split_names(covariates, table.columns),
         "cohort": cohort,
         "subject": subject,
     }
-    tested, supplement = variable or age, clock_supplement(model, matrix, table)
+    tested = variable or age
+    supplement = clock_supplement(model, matrix, table)
     supplement.add(sites.site_tests(matrix, table, variable=tested, baseline=chosen.get(tested), **shared))
     for group in split_names(groups, table.columns):
         supplement.add(

@@ -23,12 +23,7 @@ def inspect(
     from eaastats.report.inspection import describe_table
 
     data = eaastats.read_predictions(files, samples or [], on=on, samples_on=samples_on, loose=loose, sheet=sheet)
-    options = [
-        *(("--samples", path) for path in samples or []),
-        ("--id", on),
-        ("--samples-id", samples_on),
-        ("--sheet", sheet),
-        ("--age", age),
-    ]
-    words = [*files, *(word for pair in options if pair[1] for word in pair), *["--loose-ids"] * loose]
+    options = [("--samples", path) for path in samples or []]
+    named = [*options, ("--id", on), ("--samples-id", samples_on), ("--sheet", sheet), ("--age", age)]
+    words = [*files, *(word for pair in named if pair[1] for word in pair), *(["--loose-ids"] if loose else [])]
     typer.echo(describe_table(data, list(map(str, words)), age or "age"))

@@ -23,7 +23,8 @@ def deconvolve(
     from eaastats.methylation.cells import read_reference
 
     files = dict(split_pairs(subtypes, "--subtypes"))
-    coarse, finer = read_reference(reference), {name: read_reference(path) for name, path in files.items()}
+    coarse = read_reference(reference)
+    finer = {name: read_reference(path) for name, path in files.items()}
     matrix = eaastats.read_methylation(
         betas, [site for table in (coarse, *finer.values()) for site in table.index], scale=scale
     )

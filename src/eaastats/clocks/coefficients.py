@@ -34,7 +34,8 @@ def parse_coefficients(table: pd.DataFrame, column: str | None) -> tuple[pd.Data
     terms = pd.DataFrame({"site": site_ids(ids), "order": order, "coefficient": coefficients})
     transform = None
     if {"feature", "transform"} <= names.keys():
-        terms["feature"], terms["mean"] = as_numbers(table.feature) == 1, as_numbers(table["mean"])
+        terms["feature"] = as_numbers(table.feature) == 1
+        terms["mean"] = as_numbers(table["mean"])
         terms["level"] = [None if pd.isna(level) else spelling(level).removeprefix("level ") for level in table.level]
         transform = next(iter(table["transform"].dropna()), None)
     terms = terms[~constant & ~np.isnan(coefficients)]

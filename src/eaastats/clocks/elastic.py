@@ -82,17 +82,10 @@ class ElasticNetClock(RegressorMixin, Trainer):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "ElasticNetClock":
         """`groups` are the subjects, whose samples stay together in the inner folds."""
-        inputs, transform = (
-            training_inputs(self, X, y, sample_weight, groups, self.sample_columns()),
-            AgeTransform.of(self.age_transform),
-        )
-        self._train(
-            inputs,
-            transform.forward(as_numbers(pd.Series(inputs.y, name="target"))),
-            self.regressor,
-            str(transform),
-            self.squares,
-        )
+        inputs = training_inputs(self, X, y, sample_weight, groups, self.sample_columns())
+        transform = AgeTransform.of(self.age_transform)
+        target = transform.forward(as_numbers(pd.Series(inputs.y, name="target")))
+        self._train(inputs, target, self.regressor, str(transform), self.squares)
         return self
 
     def predict(self, X: Any) -> Array:

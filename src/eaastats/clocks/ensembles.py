@@ -46,7 +46,8 @@ class Ensemble(RegressorMixin, BaseEstimator):
                 raise InputError(f"{rows.sum()} samples with every clock are too few to weigh {x.shape[1]} clocks.")
             model = LinearModel(np.column_stack([np.ones(rows.sum()), x[rows]]), inputs.weights[rows])
             coefficients = model.coefficients(inputs.y[rows].astype(float))
-        self.intercept_, self.weights_ = coefficients[0], pd.Series(coefficients[1:], inputs.matrix.columns)
+        self.intercept_ = coefficients[0]
+        self.weights_ = pd.Series(coefficients[1:], inputs.matrix.columns)
         return self
 
     def predict(self, X: Any) -> Array:

@@ -96,17 +96,20 @@ class ProbAge(BaseEstimator):
         check_count("n_sites", self.n_sites, FEWEST_SITES, 10**6)
         inputs = training_inputs(self, X, y, sample_weight, None, [])
         used = inputs.weights > 0
-        age, weights, betas = _ages(inputs.y)[used], inputs.weights[used], require_betas(inputs.matrix.to_numpy())
+        age = _ages(inputs.y)[used]
+        weights = inputs.weights[used]
+        betas = require_betas(inputs.matrix.to_numpy())
         if len(age) < FEWEST_PEOPLE or len(np.unique(age)) < 3:
             raise InputError(f"ProbAge needs {FEWEST_PEOPLE} people and a range of ages.")
         r, counts = in_blocks(lambda block: rank_correlations(block[used], age), betas)
         strength = np.where(counts >= FEWEST_PEOPLE, np.nan_to_num(np.abs(r), nan=-1), -1)
-        tried, beta = strongest(np.arange(len(r)), strength, max(self.candidates, self.n_sites)), self._is_beta()
-        fitted = _in_row_blocks(
-            lambda rows: fit_sites(betas.T[tried[rows]][:, used].astype(float), age, weights, beta),
-            (len(tried), len(age)),
-            6,
-        )
+        tried = strongest(np.arange(len(r)), strength, max(self.candidates, self.n_sites))
+        beta = self._is_beta()
+
+        def fit(rows: slice) -> Array:
+            return fit_sites(betas.T[tried[rows]][:, used].astype(float), age, weights, beta)
+
+        fitted = _in_row_blocks(fit, (len(tried), len(age)))
         sound = np.ones(len(tried), bool) if self.lifespan is None else ~_saturates(fitted[:, :5].T, self.lifespan)
         kept = strongest(np.arange(len(tried)), np.where(sound, strength[tried], -1), self.n_sites)
         if len(kept) < FEWEST_SITES:
@@ -127,9 +130,10 @@ class ProbAge(BaseEstimator):
         """
         X, y, years, sites = self._observed(X, age)
         counts, beta = (~np.isnan(y)).sum(axis=1), self._is_beta()
-        rows, found = np.flatnonzero(~np.isnan(years) & (counts >= FEWEST_SITES)), np.full((len(y), 6), np.nan)
+        rows = np.flatnonzero(~np.isnan(years) & (counts >= FEWEST_SITES))
+        found = np.full((len(y), 6), np.nan)
         found[rows] = _in_row_blocks(
-            lambda own: fit_people(y[rows[own]], years[rows[own]], sites, beta), (len(rows), y.shape[1]), 6
+            lambda own: fit_people(y[rows[own]], years[rows[own]], sites, beta), (len(rows), y.shape[1])
         )
         fit = pd.Series(found[:, 4])
         poor = ((fit - fit.mean()) / fit.std(ddof=0) < POOR_FIT_Z).to_numpy()
@@ -166,11 +170,9 @@ class ProbAge(BaseEstimator):
             raise InputError(
                 "Each site needs one row, with meth_init and eta_0 from 0 to 1 and the others not negative."
             )
-        self.parameters_, self.sites_, self.labelled_ = (
-            pd.DataFrame(values.T, table.index, COLUMNS),
-            table.index,
-            labelled,
-        )
+        self.parameters_ = pd.DataFrame(values.T, table.index, COLUMNS)
+        self.sites_ = table.index
+        self.labelled_ = labelled
         return self
 
     def _shared_sites(self, X: pd.DataFrame) -> Array:
@@ -199,12 +201,12 @@ def _saturates(sites: Array, lifespan: float) -> Array:
     size = np.maximum(mean * (1 - mean) / np.maximum(variance, 1e-12) - 1, 1e-3)
     low, high = (special.betaincinv(mean * size, (1 - mean) * size, share) for share in (0.05, 0.95))
     # The published limit is 0.0005 a year at 100 years.
-    return ((low < 0.025) | (high > 0.975)).any(axis=0) | (
-        sites[2] * np.abs(sites[0] - sites[1]) * u[1] < 0.05 / lifespan
-    )
+    stopped = sites[2] * np.abs(sites[0] - sites[1]) * u[1] < 0.05 / lifespan
+    return ((low < 0.025) | (high > 0.975)).any(axis=0) | stopped
 
 
-def _in_row_blocks(fit: Callable[[slice], Array], shape: tuple[int, int], width: int) -> Array:
+def _in_row_blocks(fit: Callable[[slice], Array], shape: tuple[int, int]) -> Array:
+    """Both fits give six numbers for each row."""
     step = max(CELLS_PER_BLOCK // max(shape[1], 1), 1)
     blocks = [slice(start, start + step) for start in range(0, shape[0], step)]
-    return np.vstack([np.zeros((0, width)), *progress(thread_map(fit, blocks), "ProbAge", len(blocks))])
+    return np.vstack([np.zeros((0, 6)), *progress(thread_map(fit, blocks), "ProbAge", len(blocks))])

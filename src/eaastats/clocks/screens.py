@@ -105,7 +105,8 @@ class Screen(Selector):
         if self.method == "pearson":
             return sample.over(terms, lambda own: correlations(sample.values(own), y)[0]), len(y) - 2
         if self.method == "spearman":
-            y, ranked = ranks(y[:, None])[:, 0], partial(ranks_among, sample.data.x, sample.data.order)
+            y = ranks(y[:, None])[:, 0]
+            ranked = partial(ranks_among, sample.data.x, sample.data.order)
             return sample.over(terms, lambda own: correlations(ranked(own, sample.rows).T, y)[0]), len(y) - 2
         components = principal_components(map(sample.values, sample.blocks(terms)), len(y), self.components)[0]
         model = LinearModel(np.column_stack([np.ones(len(y)), sample.values(sample.feature_rows), components]))

@@ -85,7 +85,9 @@ class Boruta(Selector):
     def select(self, sample: Sample, terms: Array) -> Array:
         lightgbm = optional("lightgbm", "boosting")
         check_count("rounds", self.rounds, 1, 10_000)
-        x, y, rng = sample.values(terms), sample.y[sample.rows], np.random.default_rng(sample.seed)
+        x = sample.values(terms)
+        y = sample.y[sample.rows]
+        rng = np.random.default_rng(sample.seed)
         alive, hits = np.arange(len(terms)), np.zeros(len(terms), int)
         for done in progress(range(1, self.rounds + 1), "Boruta"):
             # Rivals come from all the sites: against a few survivors' shadows, chance correlates would win.
@@ -163,7 +165,8 @@ class Annealing(Selector):
                 return auc(np.vecdot((x - means[which])[:, chosen], weights[which]), case)
             scores = np.empty(len(case))
             for rows in trains:
-                fitted, held = clone(self.model).fit(x[rows][:, chosen], case[rows]), x[~rows][:, chosen]
+                fitted = clone(self.model).fit(x[rows][:, chosen], case[rows])
+                held = x[~rows][:, chosen]
                 scores[~rows] = (
                     fitted.predict_proba(held)[:, 1]
                     if hasattr(fitted, "predict_proba")
@@ -176,7 +179,8 @@ class Annealing(Selector):
 
 def _moderated_test(sample: Sample, terms: Array, variable: Variable) -> tuple[Array, Array]:
     """Each term's F and p, on its own scale, as the variances are shrunk towards each other."""
-    known, untested = np.flatnonzero(~is_missing(variable)), np.full(len(terms), np.nan)
+    known = np.flatnonzero(~is_missing(variable))
+    untested = np.full(len(terms), np.nan)
     if len(known) < 3:
         return untested, untested
     design = Design(len(known))
@@ -185,6 +189,7 @@ def _moderated_test(sample: Sample, terms: Array, variable: Variable) -> tuple[A
     contrasts = model.testable(design.term_contrasts(variable, columns))
     if not (len(contrasts) and model.df):
         return untested, untested
-    sites, having = SiteModel(model, contrasts), replace(sample, rows=sample.rows[known])
+    sites = SiteModel(model, contrasts)
+    having = replace(sample, rows=sample.rows[known])
     summaries = having.over(terms, lambda own: sites.summarise(having.values(own) * sample.data.scale[own]))
     return SiteFits.of(summaries).moderate().f_test()

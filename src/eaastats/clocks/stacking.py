@@ -78,14 +78,14 @@ class StackedClock(RegressorMixin, BaseEstimator):
         self.sites_ = self.parts_["fused"].screened_sites_
         if not self.ensemble:
             return self
-        frame, held_out = inputs.frame, np.full((len(inputs.y), len(self.parts_)), np.nan)
+        frame = inputs.frame
+        held_out = np.full((len(inputs.y), len(self.parts_)), np.nan)
         folds = list(inner_folds(self.cv, inputs, np.zeros(len(inputs.y)), as_seed(self.random_state)))
         for train, test in progress(folds, "Stacking"):
             parts = self._first_layer(inputs, train)
             held_out[test > 0] = np.column_stack([part.predict(frame[test > 0]) for part in parts.values()])
-        self._components = _Components(
-            inputs, min(self.components * self.skip, int(np.count_nonzero(inputs.weights)) // 10)
-        )
+        count = min(self.components, int(np.count_nonzero(inputs.weights)) // 10) if self.skip else 0
+        self._components = _Components(inputs, count)
         second = self._second_inputs(frame, held_out)
         self.top_ = self._clock(features=list(second)).fit(second, inputs.y, inputs.weights, inputs.units)
         return self
@@ -93,11 +93,9 @@ class StackedClock(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         X = prediction_inputs(self, X)
         first = np.column_stack([part.predict(X) for part in self.parts_.values()])
-        return (
-            np.where(np.isnan(first[:, 0]), np.nan, self.top_.predict(self._second_inputs(X, first)))
-            if self.ensemble
-            else first[:, 0]
-        )
+        if not self.ensemble:
+            return first[:, 0]
+        return np.where(np.isnan(first[:, 0]), np.nan, self.top_.predict(self._second_inputs(X, first)))
 
     def _clock(self, **options: Any) -> ElasticNetClock:
         return ElasticNetClock(regressor=self.regressor, random_state=self.random_state, **options)
@@ -129,19 +127,14 @@ class _Components:
     """Principal components of the standardised training matrix, for any samples."""
 
     def __init__(self, inputs: Inputs, count: int) -> None:
-        data = standardise(inputs, np.arange(inputs.matrix.shape[1] * bool(count)), [], "mean")
+        data = standardise(inputs, np.arange(inputs.matrix.shape[1] if count else 0), [], "mean")
         used, varying = inputs.weights > 0, np.flatnonzero(data.scale)
         blocks = [varying[block] for block in column_blocks((used.sum(), len(varying)))]
-        vectors, sizes = principal_components(
-            (data.x[rows].T[used].astype(float) for rows in blocks), used.sum(), count
-        )
+        values = (data.x[rows].T[used].astype(float) for rows in blocks)
+        vectors, sizes = principal_components(values, used.sum(), count)
+        loadings = [data.x[rows][:, used] @ vectors / sizes / data.scale[rows, None] for rows in blocks]
         self._terms = Terms(data.table.iloc[varying], data.matrix_scale)
-        self._loadings = np.vstack(
-            [
-                np.zeros((0, len(sizes))),
-                *(data.x[rows][:, used] @ vectors / sizes / data.scale[rows, None] for rows in blocks),
-            ]
-        )
+        self._loadings = np.vstack([np.zeros((0, len(sizes))), *loadings])
 
     def scores(self, X: pd.DataFrame) -> Array:
         return self._terms.values(X)[0] @ self._loadings

@@ -41,8 +41,12 @@ def standardise(
 ) -> Standardised:
     """Built block by block, so that the matrix is copied once only."""
     check_choice("impute", impute, ["mean", "knn"])
-    values, weights, used = inputs.matrix.to_numpy(), inputs.weights / inputs.weights.sum(), inputs.weights > 0
-    others, orders, count = feature_terms(inputs.extras[used], features), (1, 2) if squares else (1,), len(columns)
+    values = inputs.matrix.to_numpy()
+    weights = inputs.weights / inputs.weights.sum()
+    used = inputs.weights > 0
+    others = feature_terms(inputs.extras[used], features)
+    orders = (1, 2) if squares else (1,)
+    count = len(columns)
     total = count * len(orders) + len(others)
     x = np.empty((total, len(values)), float if total * len(values) <= MOST_CELLS_IN_DOUBLE else np.float32)
     centre, scale, means = np.zeros(total), np.zeros(total), np.empty(count)

@@ -67,11 +67,15 @@ class Trainer(BaseEstimator):
         self, inputs: Inputs, y: Array, other: Any, transform: str, squares: bool = False, logit: bool = False
     ) -> None:
         """Fit the elastic net, or `other`. Sets `clock_` or `model_`, with `terms_` and the `_held_out` predictions."""
-        binary, seed, weights = transform == PROBABILITY, as_seed(self.random_state), inputs.weights
+        binary = transform == PROBABILITY
+        seed = as_seed(self.random_state)
+        weights = inputs.weights
         data = standardise(
             inputs, self._chosen_sites(inputs.matrix), as_list(self.features), self.impute, squares, logit
         )
-        usable, of_feature, chain = data.scale > 0, data.table.feature.to_numpy(), self._chain()
+        usable = data.scale > 0
+        of_feature = data.table.feature.to_numpy()
+        chain = self._chain()
         feature_rows = np.flatnonzero(usable & of_feature)
 
         def screened(rows: Array) -> Array:
@@ -81,7 +85,8 @@ class Trainer(BaseEstimator):
                 terms = step.select(sample, terms) if len(terms) else terms
             return np.concatenate([terms, feature_rows])
 
-        whole, once = Fold(weights, weights, screened(np.flatnonzero(weights))), any(step.slow for step in chain)
+        whole = Fold(weights, weights, screened(np.flatnonzero(weights)))
+        once = any(step.slow for step in chain)
         folds = (
             Fold(train, test, whole.terms if once else screened(np.flatnonzero(train)))
             for train, test in inner_folds(self.cv, inputs, y if binary else np.zeros(len(y)), seed)
@@ -96,7 +101,8 @@ class Trainer(BaseEstimator):
     def _fit_net(
         self, inputs: Inputs, data: Standardised, y: Array, whole: Fold, folds: list[Fold], transform: str
     ) -> None:
-        binary, mixings = transform == PROBABILITY, np.atleast_1d(self.mixing).tolist()
+        binary = transform == PROBABILITY
+        mixings = np.atleast_1d(self.mixing).tolist()
         for mixing in mixings or [None]:
             check_between("mixing", mixing, -1e-12, 1 + 1e-12)
         centre = 0 if binary else np.average(y, weights=whole.train)
@@ -105,14 +111,14 @@ class Trainer(BaseEstimator):
             cross_validated_net(data.x, (y - centre) / scale, whole, folds, mixing, binary) for mixing in mixings
         ]
         best, self.mixing_ = min(zip(solutions, mixings, strict=True), key=lambda pair: pair[0].error)
-        self.penalty_, self._held_out = best.penalty * scale, best.held_out * scale + centre
+        self.penalty_ = best.penalty * scale
+        self._held_out = best.held_out * scale + centre
         weights = np.zeros(len(data.table))
         weights[whole.terms] = best.coefficients * scale / data.scale[whole.terms]
         # A categorical feature keeps all its levels, so that a level without weight is not taken for an unseen one.
         table = data.table.assign(coefficient=weights)
-        self.terms_ = self._terms(
-            inputs, data, table[(weights != 0) | (table.feature & table.site.isin(table.site[weights != 0]))]
-        )
+        used = (weights != 0) | (table.feature & table.site.isin(table.site[weights != 0]))
+        self.terms_ = self._terms(inputs, data, table[used])
         intercept = float(centre + scale * best.intercept - weights @ data.centre)
         self.clock_ = LinearClock(self.terms_.table, intercept, transform, None, self.terms_.scale, self.terms_.donors)
 
@@ -123,15 +129,15 @@ class Trainer(BaseEstimator):
             rows = fold.train > 0
             return fit_weighted(clone(other), data.x[fold.terms].T[rows].astype(float), y[rows], fold.train[rows])
 
-        self.model_, self.terms_ = fitted(whole), self._terms(inputs, data, data.table.iloc[whole.terms])
-        self._centre, self._scale, self._held_out = data.centre[whole.terms], data.scale[whole.terms], np.zeros(len(y))
+        self.model_ = fitted(whole)
+        self.terms_ = self._terms(inputs, data, data.table.iloc[whole.terms])
+        self._centre = data.centre[whole.terms]
+        self._scale = data.scale[whole.terms]
+        self._held_out = np.zeros(len(y))
         for fold in folds:
             if len(fold.terms) and np.ptp(y[fold.train > 0]):
-                probability = (
-                    fitted(fold)
-                    .predict_proba(data.x[fold.terms].T[fold.test > 0].astype(float))[:, 1]
-                    .clip(1e-9, 1 - 1e-9)
-                )
+                held = data.x[fold.terms].T[fold.test > 0].astype(float)
+                probability = fitted(fold).predict_proba(held)[:, 1].clip(1e-9, 1 - 1e-9)
                 self._held_out[fold.test > 0] = np.log(probability / (1 - probability))
 
     def _terms(self, inputs: Inputs, data: Standardised, table: pd.DataFrame) -> Terms:

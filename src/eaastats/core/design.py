@@ -26,8 +26,8 @@ class Design:
         if width * len(self._blocks[0]) > MOST_DESIGN_CELLS:
             raise InputError(
                 f"A model of {width:,} terms on {len(self._blocks[0]):,} rows is past the limit of "
-                f"{MOST_DESIGN_CELLS:,} "
-                "cells. Is a column with many levels, such as an id, among the groups or covariates?"
+                f"{MOST_DESIGN_CELLS:,} cells. Is a column with many levels, such as an id, among the groups or "
+                "covariates?"
             )
         if isinstance(term, Levels):
             block = term.indicators()

@@ -8,7 +8,8 @@ from scipy import special
 from eaastats.numerics import Array
 
 Fields = dict[str, Any]
-TEST_FIELDS = ("std_error", "conf_low", "conf_high", "statistic", "p_value")
+INTERVAL = ("estimate", "std_error", "conf_low", "conf_high")
+NUMBERS = (*INTERVAL, "statistic", "p_value", "df", "df2")
 
 
 def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_level: float) -> Fields:
@@ -29,7 +30,7 @@ def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_le
 
 def rescaled(fields: Fields, factor: Array | float) -> Fields:
     """The same test with the estimate in another unit."""
-    return fields | {key: fields[key] * factor for key in ("estimate", *TEST_FIELDS[:3]) if key in fields}
+    return fields | {key: fields[key] * factor for key in INTERVAL if key in fields}
 
 
 def ratio_fields(log_ratio: Any, std_error: Any, confidence_level: float, df: float = np.inf) -> Fields:
@@ -43,6 +44,10 @@ def withheld(fields: Fields, clocks: Array, note: Any, keep: tuple[str, ...] = (
     """Blank the numbers of some clocks, other than those to `keep`, and say why."""
     if not clocks.any():
         return fields
-    keys = [key for key in ("estimate", *TEST_FIELDS, "df", "df2") if key in fields and key not in keep]
+    keys = [key for key in NUMBERS if key in fields and key not in keep]
     blanked = {key: np.where(clocks, np.nan, fields[key]) for key in keys}
     return fields | blanked | {"note": np.where(clocks, note, fields.get("note", ""))}
+
+
+def only(fields: Fields, *keys: str) -> Fields:
+    return {key: fields.get(key, np.nan) for key in keys}

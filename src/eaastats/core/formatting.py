@@ -17,7 +17,9 @@ def format_p(p: float) -> str:
     """Two significant digits, three near 0.05, and never 0."""
     if p < SMALLEST_P:
         return f"<{SMALLEST_P:.0e}"
-    return f"{p:.1e}" if p < 0.001 else f"{p:#.3g}" if 0.045 < p < 0.055 else f"{p:#.2g}"
+    if p < 0.001:
+        return f"{p:.1e}"
+    return f"{p:#.3g}" if 0.045 < p < 0.055 else f"{p:#.2g}"
 
 
 def format_number(value: float) -> str:
@@ -26,7 +28,8 @@ def format_number(value: float) -> str:
         return f"{value:g}".replace("-0", "0")
     if abs(value) < 1e-4:
         return f"{value:.1e}"
-    return f"{value:,.{0 if abs(value) >= 1000 else max(2, 2 - math.floor(math.log10(abs(value))))}f}"
+    decimals = 0 if abs(value) >= 1000 else max(2, 2 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{decimals}f}"
 
 
 def formatter(column: pd.Series) -> Callable[..., str]:

@@ -80,7 +80,8 @@ def with_replicates_averaged(values: Array, samples: pd.Index, sites: pd.Index) 
 
 
 def likely_scale(values: Array) -> str | None:
-    low, high = np.fmin.reduce(values, axis=None, initial=np.nan), np.fmax.reduce(values, axis=None, initial=np.nan)
+    low = np.fmin.reduce(values, axis=None, initial=np.nan)
+    high = np.fmax.reduce(values, axis=None, initial=np.nan)
     if not (low < -OVERSHOOT or high > 1 + OVERSHOOT):
         return "beta"
     if max(-low, high) <= 0.5 + OVERSHOOT:

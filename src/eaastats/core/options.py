@@ -1,6 +1,6 @@
 """Checks of keywords, and the limits on input."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -48,7 +48,8 @@ def check_count(name: str, value: object, least: int, most: int) -> None:
 
 def check_between(name: str, value: object, low: float, high: float = np.inf) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
-        raise InputError(f"{name}={value!r} must be a number above {low}{f' and below {high}' * (high < np.inf)}.")
+        below = f" and below {high}" if high < np.inf else ""
+        raise InputError(f"{name}={value!r} must be a number above {low}{below}.")
 
 
 def check_resampling(confidence_level: float = 0.95, n_resamples: int = 1, n_bootstrap: int = 0) -> None:
@@ -59,7 +60,7 @@ def check_resampling(confidence_level: float = 0.95, n_resamples: int = 1, n_boo
 
 def refuse_unused(method: str, options: Mapping[str, object]) -> None:
     """A method raises rather than ignore a keyword. Unused ones are None, False or empty."""
-    given = [name for name, value in options.items() if not (value is None or value is False or _is_empty(value))]
+    given = [name for name, value in options.items() if _is_given(value)]
     if given:
         raise InputError(f"method={method!r} cannot honour {listed(given)}; leave that out or use another method.")
 
@@ -72,5 +73,5 @@ def as_seed(rng: Seed) -> int:
         raise InputError(f"rng={rng!r} must be a whole number from 0 up, or a NumPy Generator.") from None
 
 
-def _is_empty(value: object) -> bool:
-    return isinstance(value, list | tuple | dict) and not value
+def _is_given(value: object) -> bool:
+    return len(value) > 0 if isinstance(value, Collection) else value is not None and value is not False

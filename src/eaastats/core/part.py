@@ -11,6 +11,7 @@ from eaastats.core.design import Design, redundant_covariates
 from eaastats.core.levels import Levels, Variable
 from eaastats.core.options import Column
 from eaastats.numerics import Array
+from eaastats.numerics.resampling import bootstrap_weights
 from eaastats.numerics.splines import curvature, spline_knots
 
 if TYPE_CHECKING:
@@ -100,8 +101,16 @@ class Part:
             design.add(term)
         return design
 
+    @property
+    def independent_count(self) -> int:
+        """The number of rows, or of clusters where there are any."""
+        return len(self.rows) if self.clusters is None else self.clusters.max() + 1
+
+    def resamples(self, draws: int, seed: int) -> Iterator[Array]:
+        return bootstrap_weights(len(self.rows), self.clusters, self.weights, draws, seed)
+
     def independent_sizes(self, groups: Levels) -> Array:
-        """The number of rows in each level, or of clusters where there are any."""
+        """The same within each level."""
         if self.clusters is None:
             return groups.sizes
         count = len(groups.names)

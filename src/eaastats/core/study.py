@@ -109,7 +109,10 @@ class Study:
         factors = [] if drop_alone is None else [*drop_alone, self.cohort, *self.covariates.values()]
         if self.by is not None:
             self._exclude(None, [None], variable, {f"missing {self.by_name}": int((self.by.codes < 0).sum())})
-        for level, rows in self._by_levels(within):
+        for level, rows in self.subsets():
+            if within is not None and not within[rows].any():
+                self._exclude(level, [None], None, {"outside the reference": len(rows)})
+                continue
             rows, counts = sift(rows, reasons)
             patterns: dict[bytes, list[Column]] = {}
             for name in self.values if clocks is None else clocks:
@@ -136,16 +139,12 @@ class Study:
             reasons["weight of zero"] = self.weights == 0
         return reasons
 
-    def _by_levels(self, within: Array | None) -> Iterator[tuple[str | None, Array]]:
+    def subsets(self) -> Iterator[tuple[str | None, Array]]:
+        """Each `by` level and its rows."""
         if self.by is None:
             yield None, np.arange(len(self.age))
-            return
-        for code, level in enumerate(self.by.names):
-            rows = np.flatnonzero(self.by.codes == code)
-            if within is None or within[rows].any():
-                yield level, rows
-            else:
-                self._exclude(level, [None], None, {"outside the reference": len(rows)})
+        else:
+            yield from ((level, np.flatnonzero(self.by.codes == code)) for code, level in enumerate(self.by.names))
 
     def _split(self, part: Part) -> Iterator[Part]:
         """Set constant clocks apart, and bound the memory of the rest."""
@@ -155,7 +154,8 @@ class Study:
         constant = [name for name in part.clocks if _is_constant(self.values[name], part.rows)]
         if constant:
             yield replace(part, clocks=constant, problem="not estimable: the clock is constant")
-        clocks, step = [name for name in part.clocks if name not in constant], max(CELLS_PER_PART // len(part.rows), 10)
+        clocks = [name for name in part.clocks if name not in constant]
+        step = max(CELLS_PER_PART // len(part.rows), 10)
         for start in range(0, len(clocks), step):
             yield replace(part, clocks=clocks[start : start + step])
 

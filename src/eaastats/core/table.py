@@ -19,7 +19,8 @@ def finish_table(columns: Mapping[str, Any]) -> pd.DataFrame:
     """Put estimates into the shared columns, and add q-values within their families. A scalar fills its column."""
     length = max(len(values) for values in columns.values() if isinstance(values, np.ndarray))
     numbers = {key: np.full(length, columns.get(key, np.nan), dtype=float) for key in (*VALUES, *COUNTS)}
-    tested, family = ~np.isnan(numbers["p_value"]), np.full(length, "", dtype=object)
+    tested = ~np.isnan(numbers["p_value"])
+    family = np.full(length, "", dtype=object)
     for name, rows in _families(columns, np.flatnonzero(tested)):
         numbers["q_value"][rows] = benjamini_hochberg(numbers["p_value"][rows])
         numbers["family_size"][rows], family[rows] = len(rows), name
@@ -62,7 +63,7 @@ def _families(columns: Mapping[str, Any], rows: Array) -> Iterator[tuple[str, Ar
     for code in range(codes.max(initial=-1) + 1):
         members = rows[codes == code]
         *names, joint = (key[members[0]] if isinstance(key, np.ndarray) else key for key in keys)
-        yield ": ".join(str(name) for name in names if pd.notna(name)) + " (joint)" * bool(joint), members
+        yield ": ".join(str(name) for name in names if pd.notna(name)) + (" (joint)" if joint else ""), members
 
 
 def block_length(block: Mapping[str, Any]) -> int:

@@ -34,13 +34,16 @@ def fold(text: object) -> str:
 
 def fold_all(texts: Iterable[object]) -> list[str]:
     """As one long string, which is many times quicker than one by one."""
-    joined = "".join([str(text).replace("\0", " ") + "\0" for text in texts])
+    words = [*map(str, texts), ""]
+    joined = "\0".join(words)
+    if joined.count("\0") >= len(words):
+        joined = "\0".join(word.replace("\0", " ") for word in words)
     spaced = " ".join(unicodedata.normalize("NFKC", joined).casefold().split())
     return spaced.replace(" \0", "\0").replace("\0 ", "\0").replace(".\0", "\0").split("\0")[:-1]
 
 
 def spelling(value: object) -> str:
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, (float, np.floating)) and float(value).is_integer():
         return str(int(value))
     return " ".join(str(value).split())
 

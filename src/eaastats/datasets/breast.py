@@ -47,7 +47,9 @@ def example(rng: Seed = 0) -> pd.DataFrame:
     adjacent = patients.iloc[np.sort(random.choice(len(patients), PATIENTS_WITH_ADJACENT_TISSUE, replace=False))]
     data = pd.concat([people, adjacent.assign(tissue="adjacent")], ignore_index=True)
     data.insert(0, "sample", [f"S{number:04d}" for number in range(1, len(data) + 1)])
-    n, age, tumour = len(data), data.age.to_numpy(), (data.tissue == "tumour").to_numpy()
+    n = len(data)
+    age = data.age.to_numpy()
+    tumour = (data.tissue == "tumour").to_numpy()
 
     ffpe = random.random(n) < 0.12
     shares, weights, shifts = (np.array(column) for column in zip(*SUBTYPES.values(), strict=True))

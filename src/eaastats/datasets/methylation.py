@@ -31,7 +31,8 @@ def methylation_example(n_samples: int = 300, rng: Seed = 0) -> tuple[pd.DataFra
     """
     random = np.random.default_rng(rng)
     ids = pd.Index([f"S{number:04d}" for number in range(1, n_samples + 1)], name="sample")
-    cohort, age = random.integers(4, size=n_samples), random.uniform(20, 85, n_samples).round(1)
+    cohort = random.integers(4, size=n_samples)
+    age = random.uniform(20, 85, n_samples).round(1)
     female, other_ancestry, case = random.random((3, n_samples)) < [[0.5], [0.4], [0.4]]
     biological = age + 4 * case + random.normal(0, 3, n_samples)
     betas = np.tile(random.uniform(0.25, 0.75, N_SITES), (n_samples, 1))

@@ -44,7 +44,8 @@ def read_regions(source: Regions, *, window: int | None = None) -> pd.DataFrame:
     if window is not None:
         check_count("window", window, 1, 10**8)
         centre = np.where(table["strand"] == "-", end - 1, start) if "strand" in table else start
-        start, end = np.maximum(centre - window // 2, 0), centre + (window + 1) // 2
+        start = np.maximum(centre - window // 2, 0)
+        end = centre + (window + 1) // 2
     chroms = pa.array(spellings(table[resolve(table, "chrom")]), pa.string())
     if chroms.null_count:
         raise InputError("Every region needs a chromosome.")
@@ -74,7 +75,8 @@ class Cover:
     """Tells which positions lie in any of the regions."""
 
     def __init__(self, regions: pd.DataFrame) -> None:
-        start, end = regions.start.to_numpy(np.int32), regions.end.to_numpy(np.int32)
+        start = regions.start.to_numpy(np.int32)
+        end = regions.end.to_numpy(np.int32)
         self._spans = {}
         for chrom, rows in regions.groupby("chrom").indices.items():
             ordered = rows[start[rows].argsort()]

@@ -134,7 +134,8 @@ def _counts(chunk: pa.Table, modifications: str, wanted: Wanted | None) -> tuple
         methyl, hydroxy, both = (where("code", code, f"{code},CG,0") for code in "mhC")
         counted = {name for name, rows in ((modifications, methyl), (MODIFICATIONS[1], both)) if rows.any()}
         # The rows of two modifications at one position share their reads.
-        kept, coverage = methyl | both | (hydroxy & (modifications != "5mC")), chunk["coverage"].to_numpy() * ~hydroxy
+        kept = methyl | both | (hydroxy & (modifications != "5mC"))
+        coverage = chunk["coverage"].to_numpy() * ~hydroxy
     else:
         counted = {MODIFICATIONS[1]}
         start, coverage = start - 1, modified + chunk["plain"].to_numpy()

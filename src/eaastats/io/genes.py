@@ -37,7 +37,8 @@ class GeneLists:
         written = lists.flatten().dictionary_encode()
         keys = np.array([key(gene) for gene in written.dictionary.to_pylist()], dtype=object)
         recode, genes = pd.factorize(keys, sort=True)
-        codes, owner = recode[written.indices.to_numpy()], owners[lists.value_parent_indices().to_numpy()]
+        codes = recode[written.indices.to_numpy()]
+        owner = owners[lists.value_parent_indices().to_numpy()]
         pairs = pd.unique((owner * len(keys) + codes)[codes >= 0])
         return cls(names, pd.Index(genes, dtype=object), *np.divmod(pairs, max(len(keys), 1)))
 

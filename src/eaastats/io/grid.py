@@ -6,7 +6,7 @@ Lines that are not wanted are never parsed, which is what makes picking a few si
 import csv
 import io
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -15,12 +15,13 @@ from typing import IO, NamedTuple
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
-from pyarrow import parquet
 
 from eaastats.core.errors import InputError
 from eaastats.core.progress import progress
 from eaastats.core.text import MISSING_NUMBER_WORDS
 from eaastats.io.files import open_bytes, read_text
+from eaastats.io.layout import SUMMARY_ROW, UNIT
+from eaastats.io.parquet import ParquetGrid
 from eaastats.io.tables import PARQUET, read_table
 from eaastats.io.workbooks import WORKBOOKS
 from eaastats.numerics import Array
@@ -39,10 +40,11 @@ def _as_utf8(path: Path) -> IO[bytes]:
 
 
 class Row(NamedTuple):
+    """`cells` follow the label, and are None if nothing does."""
+
     number: int
     label: str
-    line: bytes
-    end_of_label: int
+    cells: bytes | None
 
 
 class Grid:
@@ -65,12 +67,15 @@ class Grid:
         start = next(full, None)
         if start is None:
             raise InputError("The file holds no matrix: its lines are not separated into the same columns.")
-        header, below = records[start], records[start + 1 :]
-        if not below:
+        header, first = records[start], start + 1
+        if first < len(records) and all(UNIT.fullmatch(cell) for cell in records[first] if cell):
+            first += 1
+        if not (below := records[first:]):
             raise InputError("The matrix has a header but no rows.")
         # R leaves the corner out.
         self.corner, *self.columns = ["", *header] if len(header) == len(below[0]) - 1 else header
-        self.first_rows, self._head = [record[0] for record in below], head[start + 1 :]
+        self.first_rows = [record[0] for record in below]
+        self._head = head[first:]
 
     def _content(self, file: IO[bytes]) -> Iterator[tuple[int, bytes]]:
         for number, line in enumerate(file, 1):
@@ -79,7 +84,8 @@ class Grid:
                 yield number, line
 
     def _cells(self, line: bytes) -> list[str]:
-        text, separator = line.decode(errors="replace").strip("\r\n"), self._separator.decode()
+        text = line.decode(errors="replace").strip("\r\n")
+        separator = self._separator.decode()
         try:
             return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
         except csv.Error as error:
@@ -94,43 +100,62 @@ class Grid:
             blocks.append(values)
         return labels, _stack(blocks, len(labels), len(columns))
 
-    def _batches(self, wanted_row: Callable[[str], bool] | None) -> Iterator[list[Row]]:
-        batch, size = [], 0
+    def _rows(self) -> Iterator[tuple[int, str, bytes, int]]:
+        """Each line's number, label, text and end of label, without closing totals or notes."""
+        doubtful = []
         for number, line in progress(chain(self._head, self._lines), "Reading lines"):
             end = line.find(self._separator, line.find(b'"', 1) if line.startswith(b'"') else 0)
-            label = line[:end].decode(errors="replace").strip(' "')
-            if wanted_row is None or wanted_row(label):
-                batch.append(Row(number, label, line, end))
-                size += len(line)
+            label = line[:end].decode(errors="replace").strip(' "\r')
+            doubtful.append((number, label, line, end))
+            if not SUMMARY_ROW.fullmatch(label):
+                yield from doubtful
+                doubtful.clear()
+
+    def _batches(self, wanted_row: Callable[[str], bool] | None) -> Iterator[list[Row]]:
+        batch, size, last = [], 0, None
+        for last in self._rows():
+            if wanted_row is None or wanted_row(last[1]):
+                batch.append(self._row(*last))
+                size += len(last[2])
             if size > BYTES_PER_BATCH:
                 yield batch
                 batch, size = [], 0
+        if batch:
+            yield batch
         # A cut in the last line is the only sign that a file is incomplete, so it is checked even if not wanted.
-        self._one_per_line(Row(number, label, line, end), np.zeros(0, int))
-        yield from [batch] if batch else []
+        if last is not None:
+            self._one_per_line([self._row(*last)], np.zeros(0, int))
 
-    def _one_per_line(self, row: Row, columns: Array) -> bytes:
-        text = row.line[row.end_of_label + 1 :].rstrip(b"\r\n")
-        text = "\n".join(self._cells(text)).encode() if b'"' in text else text.replace(self._separator, b"\n")
-        breaks = np.frombuffer(text, np.uint8) == ord("\n")
-        count = np.count_nonzero(breaks) + 1 if row.end_of_label >= 0 else 0
-        if count != len(self.columns):
+    def _row(self, number: int, label: str, line: bytes, end: int) -> Row:
+        cells = line[end + 1 :].rstrip(b"\r\n")
+        if b'"' in cells:
+            # Within quotes a comma can mark decimals; any other separator there is no part of a number.
+            separator = self._separator.decode()
+            stand_in = "." if self._separator == b"," else "/"
+            cells = separator.join(cell.replace(separator, stand_in) for cell in self._cells(cells)).encode()
+        return Row(number, label, cells if end >= 0 else None)
+
+    def _one_per_line(self, batch: list[Row], columns: Array) -> bytes:
+        """The wanted cells of rows that are all whole. `columns` are in rising order."""
+        texts = [row.cells for row in batch if row.cells is not None]
+        characters = np.frombuffer(bytearray(self._separator).join([*texts, b""]), np.uint8)
+        ends = np.flatnonzero(characters == ord(self._separator))
+        lengths = [0 if row.cells is None else len(row.cells) + 1 for row in batch]
+        counts = np.diff(ends.searchsorted(np.cumsum(lengths)), prepend=0)
+        for place in np.flatnonzero(counts != len(self.columns)):
             raise InputError(
-                f"Line {row.number} has {count:,} values, but the header names {len(self.columns):,}. "
-                "Is the file truncated?"
+                f"Line {batch[place].number} has {counts[place]:,} values, but the header names "
+                f"{len(self.columns):,}. Is the file truncated?"
             )
-        if len(columns) == count:
-            return text
-        if 8 * len(columns) > count:
-            cells = text.split(b"\n")
-            return b"\n".join([cells[column] for column in columns.tolist()])
-        edges = np.concatenate([[-1], np.flatnonzero(breaks), [len(text)]])
-        starts, stops = (edges[columns] + 1).tolist(), edges[columns + 1].tolist()
-        return b"\n".join([text[start:stop] for start, stop in zip(starts, stops, strict=True)])
+        characters[ends] = ord("\n")
+        if len(columns) < len(self.columns):
+            wanted = np.tile(np.bincount(columns, minlength=len(self.columns)) > 0, len(batch))
+            characters = characters[wanted.repeat(np.diff(ends, prepend=-1))]
+        return characters.tobytes()
 
     def _parse(self, batch: list[Row], columns: Array) -> tuple[list[str], Array]:
         """As one long column, which Arrow reads at the same speed whatever the matrix's shape."""
-        text = b"\n".join([*(self._one_per_line(row, columns) for row in batch), b""]).replace(b",", b".")
+        text = self._one_per_line(batch, columns).replace(b",", b".")
         text = text if text.isascii() else text.replace("\N{MINUS SIGN}".encode(), b"-")
         text = b"\n".join(cell.strip() for cell in text.split(b"\n")) if b" " in text else text
         try:
@@ -150,33 +175,11 @@ class Grid:
         return [row.label for row in batch], values.to_numpy().reshape(len(batch), len(columns))
 
 
-class ParquetGrid:
-    """A Parquet file, with the interface of a Grid. Its labels are the stored index, or else the first column."""
-
-    def __init__(self, file: parquet.ParquetFile) -> None:
-        self._file, schema = file, file.schema_arrow
-        stored = [name for name in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)]
-        self.corner = (stored or schema.names)[0]
-        if pa.types.is_floating(schema.field(self.corner).type) or not file.metadata.num_rows:
-            raise InputError("The file has no rows, or no ids for them in its index or first column.")
-        self.columns = [name for name in schema.names if name != self.corner]
-        self.first_rows = list(map(str, next(file.iter_batches(30, columns=[self.corner]))[0].to_pylist()))
-
-    def read(self, wanted_row: Callable[[str], bool] | None, columns: Array) -> tuple[list[str], Array]:
-        labels = list(map(str, self._file.read([self.corner])[0].to_pylist()))
-        kept = np.flatnonzero([wanted_row is None or wanted_row(label) for label in labels])
-        values, step = np.empty((len(columns), len(kept))), max(2**23 // len(labels), 1)
-        for start in range(0, len(columns), step):
-            table = self._file.read([self.columns[column] for column in columns[start : start + step]])
-            values[start : start + step] = [column.cast(pa.float64()).to_numpy()[kept] for column in table.columns]
-        return [labels[row] for row in kept], values.T
-
-
 @contextmanager
 def open_grid(path: Path) -> Iterator[Grid | ParquetGrid]:
     if path.suffix.lower() in PARQUET:
-        with parquet.ParquetFile(path, thrift_string_size_limit=2**30, thrift_container_size_limit=2**30) as stored:
-            yield ParquetGrid(stored)
+        with closing(ParquetGrid(path)) as grid:
+            yield grid
     elif path.suffix.lower() in WORKBOOKS:
         yield Grid(io.BytesIO(read_table(path).to_csv(index=False).encode()))
     else:

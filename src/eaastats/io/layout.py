@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from eaastats.core.errors import InputError
 from eaastats.core.text import MISSING_WORDS
 
+UNIT = re.compile(r"[(\[]\D[^)\]]*[)\]]|y|yrs?|years?|months?|days?|kg|cm|mm|%|kg/m\W?[2²]|units?|-", re.IGNORECASE)
+SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|(source|notes?)\b.*|[#*] .*", re.IGNORECASE)
+
 SEPARATORS = ("\t", ";", ",", "|", " ")
 LINES_INSPECTED = 200
 MOST_COLUMNS = 20_000
@@ -28,7 +31,8 @@ def find_layout(lines: Sequence[str]) -> Layout:
     separator = max(SEPARATORS, key=lambda candidate: _regularity(parsed[candidate][0], candidate))
     records, ends = parsed[separator]
     header = find_header(records)
-    names, below = records[header], [len(record) for record in records[header + 1 :] if any(record)]
+    names = records[header]
+    below = [len(record) for record in records[header + 1 :] if any(record)]
     width = Counter(below).most_common(1)[0][0] if below else len(names)
     if width == len(names) + 1:
         # Either every row ends in a separator, or the first cell is R's row name.

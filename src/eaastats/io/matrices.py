@@ -19,7 +19,8 @@ from eaastats.core.matrices import (
 )
 from eaastats.core.options import check_choice
 from eaastats.io.files import FilePath, reading
-from eaastats.io.grid import Grid, ParquetGrid, open_grid
+from eaastats.io.grid import Grid, open_grid
+from eaastats.io.parquet import ParquetGrid
 from eaastats.io.signals import from_signals
 from eaastats.io.sites import Sites, site_list
 from eaastats.numerics import Array
@@ -68,12 +69,15 @@ def _read_sites(
     named = np.flatnonzero([bool(name) for name in grid.columns])
     if (sites_in or _orientation(grid, known)) == "rows":
         sites, values = grid.read(None if wanted is None else lambda label: site_id(label) in known, named)
-        samples, values, example = [grid.columns[column] for column in named], values.T, grid.first_rows[0]
+        samples = [grid.columns[column] for column in named]
+        values = values.T
+        example = grid.first_rows[0]
     else:
         columns = (
             _site_columns(grid.columns, named) if wanted is None else np.flatnonzero(site_ids(grid.columns).isin(known))
         )
-        sites, example = [grid.columns[column] for column in columns], grid.columns[0]
+        sites = [grid.columns[column] for column in columns]
+        example = grid.columns[0]
         samples, values = grid.read(None, columns) if sites else ([], np.empty(0))
     if not sites and wanted is not None:
         raise InputError(

@@ -15,7 +15,7 @@ from pyarrow import csv
 from eaastats.core.errors import InputError
 from eaastats.io.cells import typed_columns
 from eaastats.io.files import FilePath, check_size, read_text, reading
-from eaastats.io.layout import LINES_INSPECTED, column_names, find_header, find_layout
+from eaastats.io.layout import LINES_INSPECTED, SUMMARY_ROW, UNIT, column_names, find_header, find_layout
 from eaastats.io.shapes import (
     is_series_matrix,
     series_samples,
@@ -29,8 +29,6 @@ from eaastats.io.workbooks import WORKBOOKS, workbook_records
 PARQUET = (".parquet", ".pq")
 STATISTICAL = {".sas7bdat": "sas7bdat", ".xpt": "xport", ".dta": "stata"}
 LINE = re.compile(r"[^\r\n]*(\r\n|\r|\n)|[^\r\n]+")
-UNIT = re.compile(r"[(\[]\D[^)\]]*[)\]]|y|yrs?|years?|months?|days?|kg|cm|mm|%|kg/m\W?[2²]|units?|-", re.IGNORECASE)
-SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|(source|notes?)\b.*|[#*] .*", re.IGNORECASE)
 
 
 def read_table(path: FilePath, *, sheet: str | None = None) -> pd.DataFrame:

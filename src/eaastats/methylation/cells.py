@@ -91,7 +91,8 @@ def _one_step(betas: pd.DataFrame, reference: pd.DataFrame, solve: Callable[[Arr
     pure = reference.to_numpy()[present]
     if np.linalg.matrix_rank(pure) < types:
         raise InputError("At the shared sites, one of the reference's cell types is a copy or a mixture of the others.")
-    counts, found = (~np.isnan(y)).sum(axis=1), np.full((len(y), types + 1), np.nan)
+    counts = (~np.isnan(y)).sum(axis=1)
+    found = np.full((len(y), types + 1), np.nan)
     if (enough := counts >= least).any():
         y = y if enough.all() else y[enough]
         fractions = solve(y, pure)

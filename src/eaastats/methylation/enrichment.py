@@ -52,7 +52,8 @@ def gene_set_enrichment(
     check_choice("method", method, METHODS)
     lists, universe = site_lists(sites, background)
     pairs, sets = site_genes(manifest, universe), gene_set_lists(gene_sets)
-    genes, genes_per_site = pairs.genes.to_numpy(), np.bincount(pairs.name_codes, minlength=len(universe))
+    genes = pairs.genes.to_numpy()
+    genes_per_site = np.bincount(pairs.name_codes, minlength=len(universe))
     share = 1 / genes_per_site[pairs.name_codes]
     sizes = np.bincount(pairs.gene_codes, share)
     members, names = _membership(sets, pairs.genes)
@@ -63,7 +64,8 @@ def gene_set_enrichment(
         in_genes = np.count_nonzero(chosen * genes_per_site)
         notes.append(f"Of {sign} {len(own):,} sites, {in_genes:,} lie in {np.count_nonzero(counts):,} genes.")
         if counts.any():
-            hit, hit_genes = members[:, counts > 0].sorted_indices(), genes[counts > 0]
+            hit = members[:, counts > 0].sorted_indices()
+            hit_genes = genes[counts > 0]
             listing = [";".join(hit_genes[row[:GENES_LISTED]]) for row in np.split(hit.indices, hit.indptr[1:-1])]
             fields = _test(members, counts, sizes, method) | {"genes": listing}
             found.append(pd.DataFrame({"set": names, "variable": f"{sign} sites"} | fields))
@@ -116,9 +118,12 @@ def _chances(hit: Array, sizes: Array, method: str) -> Array:
 
 def _test(members: sparse.csr_array, counts: Array, sizes: Array, method: str) -> Fields:
     """`counts` is each gene's share of a hit, and `sizes` its number of sites."""
-    hit, total, marked = (counts > 0).astype(float), len(counts), members.sum(axis=1)
+    hit = (counts > 0).astype(float)
+    total = len(counts)
+    marked = members.sum(axis=1)
     chance = _chances(hit, sizes, method)
-    inside, observed = members @ chance, members @ (hit if method == "plain" else counts)
+    inside = members @ chance
+    observed = members @ (hit if method == "plain" else counts)
     weights = np.clip([inside / marked, (chance.sum() - inside) / np.maximum(total - marked, 1)], 1e-12, 1 - 1e-12)
     # The urn's weights are rates of being drawn, which equal the chances only while those are small.
     weights = np.log1p(-weights) if method == "corrected" else weights

@@ -33,7 +33,8 @@ def contributions(clock: Any, betas: pd.DataFrame) -> pd.DataFrame:
     [-2.5, 2.5]
     """
     formula = linear_formula(clock)
-    parts, (codes, sites) = formula.parts(betas), pd.factorize(formula.terms.table["site"].to_numpy())
+    parts = formula.parts(betas)
+    (codes, sites) = pd.factorize(formula.terms.table["site"].to_numpy())
     if len(sites) < len(codes):
         order = codes.argsort(kind="stable")
         parts = np.add.reduceat(parts[:, order], codes[order].searchsorted(range(len(sites))), axis=1)
@@ -94,7 +95,8 @@ def attribution(
         confidence_level=confidence_level,
     )
     table = result.table
-    whole, constant = table.site == TOTAL, table.note.str.contains("constant") & (table.site != TOTAL)
+    whole = table.site == TOTAL
+    constant = table.note.str.contains("constant") & (table.site != TOTAL)
     table = table.assign(
         estimate=table.estimate.mask(constant, 0),
         note=table.note.mask(constant, "the site is constant"),

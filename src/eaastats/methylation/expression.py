@@ -39,7 +39,8 @@ def cell_type_enrichment(
         ``length`` and ``gc`` by gene. Each random gene then matches a listed one in the deciles of both.
     """
     check_resampling(n_resamples=n_resamples)
-    specificity, listed_genes = _specificity(expression), {gene_key(gene) for gene in as_list(genes)}
+    specificity = _specificity(expression)
+    listed_genes = {gene_key(gene) for gene in as_list(genes)}
     example = specificity.index[0]
     if background is not None:
         specificity = specificity[specificity.index.isin(listed_genes | {gene_key(gene) for gene in background})]
@@ -47,7 +48,8 @@ def cell_type_enrichment(
     if gene_features is not None:
         classes = _size_classes(_by_gene(gene_features).reindex(specificity.index))
         specificity, cells = specificity.loc[classes.index], classes.to_numpy()
-    values, hit = np.ascontiguousarray(specificity), specificity.index.isin(listed_genes)
+    values = np.ascontiguousarray(specificity)
+    hit = specificity.index.isin(listed_genes)
     known = "expression" if gene_features is None else "expression and features"
     counts = f"{hit.sum():,} of {len(listed_genes):,} genes are among the {len(cells):,} with {known}."
     if hit.sum() < FEWEST_GENES or hit.all():
@@ -70,7 +72,7 @@ def cell_type_enrichment(
         "n": len(cells),
         "n_level": hit.sum(),
     }
-    matched = ", matched on deciles of gene length and GC content" * (gene_features is not None)
+    matched = "" if gene_features is None else ", matched on deciles of gene length and GC content"
     methods = (
         f"The genes' summed specificity for each cell type (EWCE) was compared with {n_resamples:,} random "
         f"lists{matched}. {counts} q-values are Benjamini-Hochberg's across cell types."

@@ -18,6 +18,7 @@ from eaastats.io.sites import Sites
 from eaastats.methylation.enrichment import enrichment_result
 from eaastats.methylation.site_lists import site_lists
 from eaastats.numerics import Array
+from eaastats.numerics.threads import thread_map
 from eaastats.numerics.urns import lancaster
 
 CAPTIONS = {"data_sets": "Each data set's own overlap, before combination"}
@@ -44,10 +45,14 @@ def region_enrichment(
             f"There are {len(region_sets)} sets of regions, and the manifest has a position for "
             f"{positions.among(lists['all']).sum()} of the sites."
         )
+
+    def data_sets(name: str) -> sparse.csr_array:
+        sources = own if isinstance(own := region_sets[name], list | tuple) else [own]
+        return sparse.vstack([positions.inside(source, name) for source in sources], format="csr")
+
     combined, each = [], []
-    for name, sources in progress(region_sets.items(), "Region sets", len(region_sets)):
-        data_sets = sources if isinstance(sources, list | tuple) else [sources]
-        inside = sparse.vstack([positions.inside(source, name) for source in data_sets], format="csr")
+    found = progress(thread_map(data_sets, region_sets), "Region sets", len(region_sets))
+    for name, inside in zip(region_sets, found, strict=True):
         for sign, mask in chosen.items():
             keys = {"set": name, "variable": f"{sign} sites"}
             together, apart = _test(inside, mask)
@@ -74,12 +79,15 @@ class _Positions:
 
     def __init__(self, manifest: Manifest, universe: pd.Index) -> None:
         table = read_manifest(manifest).reindex(columns=["chrom", "start"])
-        places, start = universe.get_indexer(table.index), table.start.to_numpy(float)
+        places = universe.get_indexer(table.index)
+        start = table.start.to_numpy(float)
         chroms, names = pd.factorize(table.chrom)
         rows = np.flatnonzero((places >= 0) & (chroms >= 0) & ~np.isnan(start))
         rows = rows[~pd.Index(places[rows]).duplicated()]
         rows = rows[(chroms[rows] * 2.0**32 + start[rows]).argsort()]
-        self.count, self._universe, self._places = len(rows), universe, places[rows]
+        self.count = len(rows)
+        self._universe = universe
+        self._places = places[rows]
         starts = np.split(start[rows].astype(np.int32), chroms[rows].searchsorted(range(1, len(names))))
         self._starts = [(_bare(name), own) for name, own in zip(names, starts, strict=False)]
 
@@ -104,7 +112,8 @@ def _test(inside: sparse.csr_array, chosen: Array) -> tuple[Fields, Fields]:
     from scipy.stats import hypergeom
 
     sizes, total = inside.sum(axis=1), len(chosen)
-    observed, expected = inside @ chosen.astype(float), sizes * chosen.mean()
+    observed = inside @ chosen.astype(float)
+    expected = sizes * chosen.mean()
     p_value = hypergeom.sf(observed - 1, total, sizes, chosen.sum())
     apart = {"data_set": np.arange(len(sizes)) + 1, "observed": observed, "expected": expected, "p_value": p_value}
     together = {"measure": "fold_enrichment", "statistic": observed.mean(), "n": total, "n_level": sizes.mean()}

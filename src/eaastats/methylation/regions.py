@@ -52,12 +52,16 @@ def region_methylation(
     check_count("min_reads", min_reads, 1, 10**6)
     check_count("min_sites", min_sites, 1, 10**6)
     check_between("min_share", min_share, 0, 1 + 1e-9)
-    samples, regions = files if isinstance(files, Mapping) else name_files(files), read_regions(regions)
+    samples = files if isinstance(files, Mapping) else name_files(files)
+    regions = read_regions(regions)
     if not samples:
         raise InputError("No files were given.")
-    cover, rows, counted = Cover(regions), regions.groupby("chrom").indices, set()
+    cover = Cover(regions)
+    rows = regions.groupby("chrom").indices
+    counted = set()
     tallies = {chrom: (np.zeros(0, np.int32), np.zeros(0, np.int32)) for chrom in rows}
-    values, sizes = np.full((len(samples), len(regions)), np.nan), np.zeros(len(regions), int)
+    values = np.full((len(samples), len(regions)), np.nan)
+    sizes = np.zeros(len(regions), int)
     # Which CpGs are used depends on all samples, so each one's counts wait on disk.
     with tempfile.TemporaryDirectory(prefix="eaastats-") as scratch:
         for number, (name, paths) in enumerate(progress(samples.items(), "Samples", len(samples))):
@@ -70,10 +74,8 @@ def region_methylation(
                     np.save(Path(scratch, f"{number}-{place}.npy"), list(vars(counts).values()))
         for place, (chrom, own) in enumerate(rows.items()):
             starts, tally = tallies.pop(chrom)
-            used, edges = (
-                starts[tally >= min_share * len(samples) - 1e-9],
-                regions.iloc[own][["start", "end"]].to_numpy(np.int32).T,
-            )
+            used = starts[tally >= min_share * len(samples) - 1e-9]
+            edges = regions.iloc[own][["start", "end"]].to_numpy(np.int32).T
             sizes[own] = np.diff(used.searchsorted(edges), axis=0)[0]
             for number in range(len(samples)):
                 if (path := Path(scratch, f"{number}-{place}.npy")).exists():
@@ -108,7 +110,9 @@ def _tally(starts: Array, tally: Array, covered: Array) -> tuple[Array, Array]:
 
 def _means(counts: Counts, used: Array, edges: Array, weighted: bool) -> Array:
     kept = (np.append(used, -2)[used.searchsorted(counts.start)] == counts.start) & (counts.coverage > 0)
-    modified, coverage, bounds = counts.modified[kept], counts.coverage[kept], counts.start[kept].searchsorted(edges)
+    modified = counts.modified[kept]
+    coverage = counts.coverage[kept]
+    bounds = counts.start[kept].searchsorted(edges)
     parts = (modified, coverage) if weighted else (modified / coverage, np.ones(len(coverage)))
     top, bottom = (np.diff(np.concatenate([[0], part.cumsum(dtype=float)])[bounds], axis=0)[0] for part in parts)
     return np.clip(top / np.where(bottom > 0, bottom, np.nan), 0, 1)

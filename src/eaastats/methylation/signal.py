@@ -49,21 +49,17 @@ def age_signal(
     """
     wanted = sites_of(sites)
     values, present = betas_at(betas, wanted, 1, "the list")
-    frame, places = pd.DataFrame(values, betas.index, wanted[present]), align_samples(betas, samples)
+    frame = pd.DataFrame(values, betas.index, wanted[present])
+    places = align_samples(betas, samples)
     result = compare_sites(frame, samples, tissue, baseline, ["shift", "slope"], age=age, subject=subject)
-    tissues, years, per_tissue = levels(samples, tissue), ages(samples, age), {}
+    tissues = levels(samples, tissue)
+    years = ages(samples, age)
+    per_tissue = {}
     for code, name in enumerate(tissues.names):
         if (rows := (tissues.codes == code) & (places >= 0) & ~np.isnan(years)).any():
             r, n = correlations(values[places[rows]], years[rows])
-            per_tissue[name] = pd.DataFrame(
-                {
-                    "site": frame.columns,
-                    "tissue": name,
-                    "n": n,
-                    "mean": mean_and_variance(values[places[rows]])[1],
-                    "r": r,
-                }
-            )
+            mean = mean_and_variance(values[places[rows]])[1]
+            per_tissue[name] = pd.DataFrame({"site": frame.columns, "tissue": name, "n": n, "mean": mean, "r": r})
     base = result.table.baseline.iloc[0]
     keys = {"variable": result.table.variable.iloc[0], "baseline": base, "measure": "r_difference"}
     differences = [
@@ -78,11 +74,10 @@ def age_signal(
         .agg(n=("n", "max"), mean=("mean", "mean"), mean_abs_r=("r", "mean"))
     )
     methods = (
-        f"Each of {present.sum():,} sites (of {len(wanted):,} listed) was compared between levels of {tissue} "
-        "by linear "
-        "regression with robust errors and Bell-McCaffrey degrees of freedom: for its mean, adjusted for a spline in "
-        "age, and for its slope in age. Correlations with age were compared by Fisher's z. Benjamini-Hochberg q-values "
-        "are within each measure."
+        f"Each of {present.sum():,} sites (of {len(wanted):,} listed) was compared between levels of {tissue} by "
+        "linear regression with robust errors and Bell-McCaffrey degrees of freedom: for its mean, adjusted for a "
+        "spline in age, and for its slope in age. Correlations with age were compared by Fisher's z. "
+        "Benjamini-Hochberg q-values are within each measure."
     )
     table = finish_frame(pd.concat([result.table, *differences], ignore_index=True))
     return replace(
@@ -98,9 +93,8 @@ def age_signal(
 
 def _r_difference(own: pd.DataFrame, base: pd.DataFrame, independent: bool) -> pd.DataFrame:
     with np.errstate(divide="ignore", invalid="ignore"):
-        z = (np.arctanh(own.r) - np.arctanh(base.r)) / np.sqrt(
-            1 / (own.n - 3).where(own.n > 3) + 1 / (base.n - 3).where(base.n > 3)
-        )
+        variance = sum(1 / (side.n - 3).where(side.n > 3) for side in (own, base))
+        z = (np.arctanh(own.r) - np.arctanh(base.r)) / np.sqrt(variance)
     rows = pd.DataFrame(
         {"site": own.site, "estimate": own.r - base.r, "n": own.n + base.n, "n_level": own.n, "n_baseline": base.n}
     )

@@ -43,7 +43,8 @@ class SiteDesign:
         cohort: Column,
         subject: Column,
     ) -> "SiteDesign":
-        places, named = align_samples(matrix, samples), [resolve(samples, name) for name in as_list(categorical)]
+        places = align_samples(matrix, samples)
+        named = [resolve(samples, name) for name in as_list(categorical)]
         names = as_list(resolve(samples, name) for name in [variable, *as_list(covariates)])
         terms = {name: covariate(samples[name], name in named or samples[name].dtype == bool) for name in names}
         terms |= {} if cohort is None else {f"{cohort} (cohort)": levels(samples, cohort, MOST_COHORTS)}

@@ -46,9 +46,8 @@ def site_lists(sites: Any, background: Sites) -> tuple[dict[str, pd.Index], pd.I
     inside = universe.get_indexer(chosen) >= 0
     if inside.mean() < 0.5 or len(universe) <= inside.sum():
         raise InputError(
-            f"{inside.sum():,} of the {len(chosen):,} sites are among the {len(universe):,} of the background, "
-            "which must "
-            "be all the sites that could have been chosen."
+            f"{inside.sum():,} of the {len(chosen):,} sites are among the {len(universe):,} of the background, which "
+            "must be all the sites that could have been chosen."
         )
     lists = {"all": chosen[inside]}
     if (formula := formula_of(sites)) is not None:

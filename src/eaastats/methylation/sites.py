@@ -13,13 +13,12 @@ from eaastats.core.fields import Fields, t_fields
 from eaastats.core.levels import Levels
 from eaastats.core.options import Column, Columns, check_choice, check_resampling, refuse_unused
 from eaastats.core.result import Result
-from eaastats.core.table import JOINT, finish_table
+from eaastats.core.table import JOINT, finish_table, stacked, typed_frame
 from eaastats.methylation.site_design import SiteDesign
 from eaastats.numerics import Array
 from eaastats.numerics.blocks import in_blocks
 from eaastats.numerics.columnwise import correlation_p, correlations, row_quantiles
 from eaastats.numerics.moderated import SiteFits
-from eaastats.numerics.ranks import rank_correlations, rank_sum_test
 
 METHODS = {
     "moderated": "a linear model with limma's moderated t and F statistics",
@@ -79,10 +78,8 @@ def site_tests(
     if not modelled:
         refuse_unused(method, {"covariates": covariates, "cohort": cohort, "subject": subject})
     matrix = matrices.as_matrix(betas)
-    design, sites = (
-        SiteDesign.read(matrix, samples, variable, baseline, covariates, categorical, cohort, subject),
-        matrix.columns.to_numpy(object),
-    )
+    design = SiteDesign.read(matrix, samples, variable, baseline, covariates, categorical, cohort, subject)
+    sites = matrix.columns.to_numpy(object)
 
     def over_sites(compute: Callable[[Array], Array]) -> Array:
         def on(block: Array) -> Array:
@@ -92,44 +89,27 @@ def site_tests(
 
         return in_blocks(on, matrix.to_numpy())
 
-    fields, summary, details = (
-        _modelled(design, over_sites, method, sites, confidence_level)
-        if modelled
-        else (_plain(design, over_sites, method), {}, {})
-    )
+    if modelled:
+        fields, summary, details = _modelled(design, over_sites, method, sites, confidence_level)
+    else:
+        fields, summary, details = _plain(design, over_sites, method), {}, {}
     untested = np.isnan(fields["p_value"])
     if untested.all():
         raise InputError(f"None of the {len(sites):,} sites can be tested: they are constant, or have too few values.")
-    table = finish_table(
-        {"site": sites, "variable": variable, "note": np.where(untested, UNTESTED, np.array("", object))} | fields
-    )
+    note = np.where(untested, UNTESTED, np.array("", object))
     inflation = special.chdtri(1, np.median(fields["p_value"][~untested])) / special.chdtri(1, 0.5)
-    counts = (
-        f"{(~untested).sum():,} sites were tested"
-        + f"; {untested.sum():,} are constant or have too few values" * bool(untested.any())
-    )
-    adjusted = f", adjusted for {listed(design.adjustments, 40)}" * bool(design.adjustments)
-    repeats = (
-        ""
-        if design.subjects is None
-        else f" Each {subject} was a fixed effect."
-        if design.paired
-        else f" The samples of each {subject} were averaged."
-    )
+    summary = {"sites": (~untested).sum(), "untested": untested.sum(), "inflation": inflation} | summary
+    counts = f"{summary['sites']:,} sites were tested"
+    if untested.any():
+        counts += f"; {untested.sum():,} are constant or have too few values"
+    subject_of_test = "Each site, as an M-value," if m_values else "Each site"
     return Result(
         name="site_tests",
         title=f"Tests of sites against {variable}",
-        table=table,
-        methods=(
-            f"Each site{', as an M-value,' * m_values} was tested against {variable} by "
-            f"{METHODS[method]}{adjusted}.{repeats} {counts}. q-values are Benjamini-Hochberg's across sites."
-        ),
-        details={
-            "summary": pd.DataFrame(
-                [{"sites": (~untested).sum(), "untested": untested.sum(), "inflation": inflation} | summary]
-            )
-        }
-        | details,
+        table=finish_table({"site": sites, "variable": variable, "note": note} | fields),
+        methods=f"{subject_of_test} was tested against {variable} by {METHODS[method]}{_describe(design, subject)} "
+        f"{counts}. q-values are Benjamini-Hochberg's across sites.",
+        details={"summary": pd.DataFrame([summary])} | details,
         captions=CAPTIONS,
         excluded=design.excluded,
         notes=(f"{counts}. Genomic inflation is {inflation:.2f}.",),
@@ -137,70 +117,62 @@ def site_tests(
     )
 
 
+def _describe(design: SiteDesign, subject: Column) -> str:
+    adjusted = f", adjusted for {listed(design.adjustments, 40)}." if design.adjustments else "."
+    if design.subjects is None:
+        return adjusted
+    if design.paired:
+        return f"{adjusted} Each {subject} was a fixed effect."
+    return f"{adjusted} The samples of each {subject} were averaged."
+
+
 def _modelled(
     design: SiteDesign, over_sites: Callable, method: str, sites: Array, confidence_level: float
 ) -> tuple[Fields, Fields, dict[str, pd.DataFrame]]:
-    model, spread = design.model(), design.model(by_subject=False) if method == "variability" else None
+    """The table's fields, the summary's, and further details."""
+    model = design.model()
+    spread = design.model(by_subject=False) if method == "variability" else None
 
     def summarise(block: Array) -> Array:
         if spread is not None:
-            block = (
-                np.abs(spread.residuals(block))
-                / np.sqrt(np.where(spread.model.leverage < 1 - 1e-9, 1 - spread.model.leverage, np.nan))[:, None]
-            )
+            free = 1 - spread.model.leverage
+            block = np.abs(spread.residuals(block)) / np.sqrt(np.where(free > 1e-9, free, np.nan))[:, None]
         return model.summarise(design.pooled(block))
 
-    moderated = (fits := SiteFits.of(over_sites(summarise))).moderate(trend=spread is not None)
-    contrasts = [
-        t_fields(estimate, np.sqrt(moderated.variance * variance), moderated.df, confidence_level)
-        for estimate, variance in zip(fits.estimates, fits.variances, strict=True)
-    ]
-    contrasts = [
-        fields | {"estimate": np.where(np.isnan(fields["p_value"]), np.nan, fields["estimate"])} for fields in contrasts
-    ]
-    summary = {
-        "prior_df": moderated.prior_df,
-        "prior_variance": np.median(moderated.prior_variance) if len(moderated.prior_variance) else np.nan,
-    }
-    shared, groups = (
-        {"measure": "spread" if spread else "shift" if isinstance(design.variable, Levels) else "slope", "n": fits.n},
-        design.variable,
-    )
+    fits = SiteFits.of(over_sites(summarise))
+    moderated, contrasts = fits.moderate(trend=spread is not None), []
+    for estimate, variance in zip(fits.estimates, fits.variances, strict=True):
+        fields = t_fields(estimate, np.sqrt(moderated.variance * variance), moderated.df, confidence_level)
+        contrasts.append(fields | {"estimate": np.where(np.isnan(fields["p_value"]), np.nan, estimate)})
+    prior = np.median(moderated.prior_variance) if len(moderated.prior_variance) else np.nan
+    summary = {"prior_df": moderated.prior_df, "prior_variance": prior}
+    groups = design.variable
     if not isinstance(groups, Levels):
-        return shared | contrasts[0], summary, {}
-    names, shared["baseline"] = np.delete(groups.names, design.baseline), groups.names[design.baseline]
+        return {"measure": "spread" if spread else "slope", "n": fits.n} | contrasts[0], summary, {}
+    names = np.delete(groups.names, design.baseline)
+    baseline = groups.names[design.baseline]
+    shared = {"measure": "spread" if spread else "shift", "n": fits.n, "baseline": baseline}
     if len(names) == 1:
         return shared | contrasts[0] | {"level": names[0]}, summary, {}
     statistic, p_value = moderated.f_test()
-    each = pd.concat(
-        [
-            pd.DataFrame({"site": sites, "level": name, "baseline": shared["baseline"]} | fields)
-            for name, fields in zip(names, contrasts, strict=True)
-        ],
-        ignore_index=True,
-    )
-    return (
-        shared | {"level": JOINT, "statistic": statistic, "df": len(names), "df2": moderated.df, "p_value": p_value},
-        summary,
-        {"contrasts": each},
-    )
+    joint = {"level": JOINT, "statistic": statistic, "df": len(names), "df2": moderated.df, "p_value": p_value}
+    each = [
+        {"site": sites, "level": name, "baseline": baseline} | own for name, own in zip(names, contrasts, strict=True)
+    ]
+    return shared | joint, summary, {"contrasts": typed_frame(stacked(each))}
 
 
 def _plain(design: SiteDesign, over_sites: Callable, method: str) -> Fields:
+    from eaastats.numerics.ranks import rank_correlations, rank_sum_test
+
     variable = design.variable
     if method != "mannwhitney":
         if isinstance(variable, Levels):
             raise InputError(f"method={method!r} needs a numeric variable.")
-        r, n = over_sites(
-            lambda block: (correlations if method == "pearson" else rank_correlations)(block.astype(float), variable)
-        )
-        return {
-            "measure": "r",
-            "estimate": r,
-            "df": n - 2,
-            "p_value": correlation_p(r, np.where(n > 2, n - 2, np.nan)),
-            "n": n,
-        }
+        correlate = correlations if method == "pearson" else rank_correlations
+        r, n = over_sites(lambda block: correlate(block, variable))
+        p_value = correlation_p(r, np.where(n > 2, n - 2, np.nan))
+        return {"measure": "r", "estimate": r, "df": n - 2, "p_value": p_value, "n": n}
     if not isinstance(variable, Levels) or len(variable.names) != 2:
         raise InputError("method='mannwhitney' needs a variable with two levels; name a numeric one in categorical=.")
     first = variable.codes != design.baseline

@@ -48,7 +48,8 @@ def mitotic_age(betas: pd.DataFrame, sites: Sites, *, method: str = "stemtoc") -
         gain, ground = (numbers(table[present], name) for name in ("delta", "beta0"))
         values = 2 * (values - ground) / (gain * (1 - ground))
     counts, mean, _ = mean_and_variance(values.T)
-    score = row_quantiles(values, 0.95) if method == "stemtoc" else 1 - mean if method == "hypoclock" else mean
+    score = row_quantiles(values, 0.95) if method == "stemtoc" else mean
+    score = 1 - score if method == "hypoclock" else score
     return pd.DataFrame({"mitotic_age": score, "n_sites": counts.astype(int)}, betas.index)
 
 
@@ -134,6 +135,5 @@ def _mode(values: Array, bandwidth: float) -> float:
     place, share = np.divmod((values - grid[0]) / step, 1)
     mass = np.bincount(place.astype(int), 1 - share, 513) + np.bincount(place.astype(int) + 1, share, 513)
     reach = min(int(6 * bandwidth / step) + 1, 255)
-    return grid[
-        np.convolve(mass[:512], np.exp(-0.5 * (np.arange(-reach, reach + 1) * step / bandwidth) ** 2), "same").argmax()
-    ]
+    kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) * step / bandwidth) ** 2)
+    return grid[np.convolve(mass[:512], kernel, "same").argmax()]

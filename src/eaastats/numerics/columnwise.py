@@ -61,7 +61,8 @@ def principal_components(blocks: Iterable[Array], n: int, count: int) -> tuple[A
 
 def row_quantiles(values: Array, share: float) -> Array:
     """Of each row's present values. NumPy's nanquantile loops over rows."""
-    ordered, place = np.sort(values), np.maximum((~np.isnan(values)).sum(axis=1) - 1, 0) * share
+    ordered = np.sort(values)
+    place = np.maximum((~np.isnan(values)).sum(axis=1) - 1, 0) * share
     low, high = (ordered[np.arange(len(values)), edge(place).astype(int)] for edge in (np.floor, np.ceil))
     return low + (high - low) * (place % 1)
 

@@ -143,7 +143,10 @@ def _risk_pass(
     The first result's rows are each term's hazard, weight and denominator.
     """
     n, width = x.shape
-    hazard, share, mean, exposure = np.zeros((3, n)), np.zeros(n), np.zeros((n, width)), np.zeros(n)
+    hazard = np.zeros((3, n))
+    share = np.zeros(n)
+    mean = np.zeros((n, width))
+    exposure = np.zeros(n)
     sums, tied_sums, total = np.zeros(width), np.zeros(width), 0.0
     for group in range(len(bounds) - 1):
         start, stop = bounds[group], bounds[group + 1]
@@ -159,12 +162,15 @@ def _risk_pass(
             if event[row]:
                 for column in range(width):
                     tied_sums[column] = (tied_sums[column] if deaths else 0) + mass * x[row, column]
-                deaths, tied_total, tied_weight = deaths + 1, tied_total + mass, tied_weight + weights[row]
+                deaths = deaths + 1
+                tied_total = tied_total + mass
+                tied_weight = tied_weight + weights[row]
         done = 0
         for row in range(start, stop):
             if event[row]:
                 share[row] = done / deaths
-                hazard[1, row], hazard[2, row] = tied_weight / deaths, total - share[row] * tied_total
+                hazard[1, row] = tied_weight / deaths
+                hazard[2, row] = total - share[row] * tied_total
                 reciprocal = 1 / hazard[2, row]
                 hazard[0, row] = hazard[1, row] * reciprocal
                 for column in range(width):
@@ -201,7 +207,8 @@ def _count_pairs(
                     while node:
                         lower += tree[node]
                         node &= node - 1
-                    agreeing, pairs = agreeing + weights[row] * lower, pairs + weights[row] * held
+                    agreeing = agreeing + weights[row] * lower
+                    pairs = pairs + weights[row] * held
             for row in range(start, stop):
                 if event[row] == dead:
                     node = ranks[row]

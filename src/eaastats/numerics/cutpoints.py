@@ -27,7 +27,8 @@ class Scan(Protocol):
 
 def admissible_splits(marker: Array, min_share: float) -> Array:
     """Between distinct values of the sorted `marker`, leaving `min_share` on both sides."""
-    splits, least = np.flatnonzero(marker[1:] > marker[:-1]) + 1, min_share * len(marker) - 1e-9
+    splits = np.flatnonzero(marker[1:] > marker[:-1]) + 1
+    least = min_share * len(marker) - 1e-9
     return splits[(splits >= least) & (len(marker) - splits >= least)]
 
 
@@ -107,10 +108,13 @@ class AdjustedScan:
         self, draw: Callable[[int, np.random.Generator], Array], precision: Array, draws: int, seed: int
     ) -> Array:
         def work(count: int, rng: np.random.Generator) -> Array:
-            blocks = (self._contrasts(draw(size, rng)) for size in block_sizes(count, 32 * len(self._residuals)))
-            return np.concatenate(
-                [np.multiply(np.square(block, out=block), precision, out=block).max(axis=1) for block in blocks]
-            )
+            maxima = []
+            for size in block_sizes(count, 32 * len(self._residuals)):
+                contrasts = self._contrasts(draw(size, rng))
+                contrasts *= contrasts
+                contrasts *= precision
+                maxima.append(contrasts.max(axis=1))
+            return np.concatenate(maxima)
 
         return in_threads(work, draws, seed, len(self._residuals))
 
@@ -183,7 +187,8 @@ def _log_rank_path(order: Array, rows: Array, ranks: Array, tree: Array, chi_squ
         while node > one:
             right = float(np.int64(node & one))
             node >>= one
-            count, total = count + right * tree[node, 0], total + right * tree[node, 1]
+            count = count + right * tree[node, 0]
+            total = total + right * tree[node, 1]
             tree[node, 0] += 1 - right
             tree[node, 1] += (1 - right) * own
         difference += rows[row, 0]
@@ -193,7 +198,9 @@ def _log_rank_path(order: Array, rows: Array, ranks: Array, tree: Array, chi_squ
 
 @numba.njit(cache=True, nogil=True)
 def _log_rank_null(rows: Array, ranks: Array, tree: Array, allowed: Array, draws: int, state: Array) -> Array:
-    order, path, maxima = np.arange(len(rows)).astype(np.uint32), np.empty(len(allowed)), np.zeros(draws)
+    order = np.arange(len(rows)).astype(np.uint32)
+    path = np.empty(len(allowed))
+    maxima = np.zeros(draws)
     for draw in range(draws):
         _shuffle(order, len(path), state)
         _log_rank_path(order, rows, ranks, tree, path)

@@ -49,8 +49,10 @@ class Path:
         weights = weights / weights.sum()
         mean = np.clip(weights @ y, 1e-9, 1 - 1e-9) if logistic else weights @ y
         self._problem = (x, terms.astype(np.int64), y, weights, logistic, float(mixing))
-        self._beta, self._intercept = np.zeros(len(terms)), np.array([np.log(mean / (1 - mean)) if logistic else mean])
-        self._eta, self._gradient = np.full(len(y), self._intercept[0]), np.empty(len(terms))
+        self._beta = np.zeros(len(terms))
+        self._intercept = np.array([np.log(mean / (1 - mean)) if logistic else mean])
+        self._eta = np.full(len(y), self._intercept[0])
+        self._gradient = np.empty(len(terms))
         _gradients(x, self._problem[1], (weights * (y - mean)).astype(x.dtype), self._gradient)
         self.largest_penalty = self._last = max(np.abs(self._gradient).max(initial=0), 1e-12) / max(mixing, 1e-3)
 
@@ -69,13 +71,13 @@ def cross_validated_net(
     scored, errors = sum(fold.test for fold in folds), []
     best = Solution(np.zeros(0), 0, 0, np.inf, y)
 
-    def advance(path: Path, penalties: Array) -> list[tuple]:
-        return [path.solve(penalty)[0 if path is paths[0] else 2 :] for penalty in penalties]
+    def advance(path: Path, penalties: Array) -> list[tuple[Array, float, Array]]:
+        return [path.solve(penalty) for penalty in penalties]
 
     for penalties in paths[0].largest_penalty * ROUNDS:
         solved = list(thread_map(partial(advance, penalties=penalties), paths))
-        for penalty, (beta, intercept, _), *tails in zip(penalties, *solved, strict=True):
-            pairs = [(fold.test, eta) for fold, (eta,) in zip(folds, tails, strict=True)]
+        for penalty, (beta, intercept, _), *of_folds in zip(penalties, *solved, strict=True):
+            pairs = [(fold.test, eta) for fold, (_, _, eta) in zip(folds, of_folds, strict=True)]
             error = sum(test @ _loss(y, eta, logistic) for test, eta in pairs) / np.sum(scored)
             if error < best.error * (1 - 1e-9):
                 held_out = sum(test * eta for test, eta in pairs) / np.maximum(scored, 1e-300)
@@ -115,7 +117,9 @@ def _descend(
     Each term is centred under the weights, so the intercept is always at its best and never slows the descent.
     """
     n, total = len(residuals), curvature.sum()
-    means, squares, step = np.zeros(len(rows)), np.full(len(rows), -1.0), np.empty(2, x.dtype)
+    means = np.zeros(len(rows))
+    squares = np.full(len(rows), -1.0)
+    step = np.empty(2, x.dtype)
     shift = residuals.sum() / total
     for i in range(n):
         residuals[i] -= shift * curvature[i]
@@ -134,7 +138,8 @@ def _descend(
                 for i in range(n):
                     first += curvature[i] * term[i]
                     second += curvature[i] * term[i] * term[i]
-                means[place], squares[place] = first / total, max(second - first * first / total, 1e-12)
+                means[place] = first / total
+                squares[place] = max(second - first * first / total, 1e-12)
             pull = gradient + squares[place] * beta[place]
             change = np.sign(pull) * max(abs(pull) - lasso, 0) / (squares[place] + ridge) - beta[place]
             beta[place] += change
@@ -159,7 +164,9 @@ def _solve(
     """Update the last four arguments to `penalty`, on the terms that the strong rule or their gradients admit."""
     n, lasso = len(y), mixing * penalty
     curvature, residuals = np.empty(n, x.dtype), np.empty(n, x.dtype)
-    admitted, chosen, moved = np.zeros(len(terms), np.bool_), np.empty(len(terms), np.int64), np.inf
+    admitted = np.zeros(len(terms), np.bool_)
+    chosen = np.empty(len(terms), np.int64)
+    moved = np.inf
     count, limit = 0, min(mixing * (2 * penalty - last_penalty), lasso)
     for _ in range(200):
         for i in range(n):

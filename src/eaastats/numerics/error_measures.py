@@ -62,7 +62,9 @@ class ErrorMeasures:
         var_age = np.where(aa - a * a > 1e-12 * aa, aa - a * a, np.nan)
         var_predicted = var_error + 2 * covariance + var_age
         var_predicted = np.where(var_predicted > 1e-12 * var_age, var_predicted, np.nan)
-        squared, slope, n = var_error + mean_error**2, 1 + covariance / var_age, weights.shape[1]
+        squared = var_error + mean_error**2
+        slope = 1 + covariance / var_age
+        n = weights.shape[1]
         measures = {
             "rmse": np.sqrt(squared),
             "mean_abs_error": absolute,

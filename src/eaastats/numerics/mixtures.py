@@ -25,10 +25,14 @@ def robust_fractions(y: Array, reference: Array) -> Array:
 
 def _huber(y: Array, x: Array, products: Array) -> Array:
     present = ~np.isnan(y)
-    y, weights, counts = np.where(present, y, 0), present.astype(float), present.sum(axis=1)
+    y = np.where(present, y, 0)
+    weights = present.astype(float)
+    counts = present.sum(axis=1)
     # Absent sites have residual 0, so they sort first and the middle of the others is known.
     middle = y.shape[1] - 1 - np.column_stack([counts // 2, (counts - 1) // 2])
-    found, active, previous = np.empty((len(y), x.shape[1])), np.arange(len(y)), None
+    found = np.empty((len(y), x.shape[1]))
+    active = np.arange(len(y))
+    previous = None
     for _ in range(MOST_ROUNDS + 1):
         gram = (weights @ products).reshape(len(y), x.shape[1], -1) + 1e-13 * np.eye(x.shape[1])
         found[active] = np.linalg.solve(gram, ((weights * y) @ x)[..., None])[..., 0]
@@ -59,7 +63,9 @@ def projected_fractions(y: Array, reference: Array, sum_to_one: bool) -> Array:
 
 def _not_negative(gram: Array) -> Array:
     """Each x >= 0 that minimises x'Gx / 2 - sum(x), by principal pivoting: in blocks, then singly, which must end."""
-    free, found, active = np.ones(gram.shape[:2], bool), np.empty(gram.shape[:2]), np.arange(len(gram))
+    free = np.ones(gram.shape[:2], bool)
+    found = np.empty(gram.shape[:2])
+    active = np.arange(len(gram))
     identity = np.eye(gram.shape[1])
     for done in range(MOST_PIVOTS):
         own = free[active]

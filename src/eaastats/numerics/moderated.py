@@ -27,7 +27,8 @@ class SiteModel:
     def summarise(self, y: Array) -> Array:
         """For samples x sites, the rows that `SiteFits.of` reads."""
         deviations, mean, gaps = centred(y)
-        projections, squares = (self.model.basis @ deviations).T, np.einsum("ns,ns->s", deviations, deviations)
+        projections = (self.model.basis @ deviations).T
+        squares = np.einsum("ns,ns->s", deviations, deviations)
         coordinates, covariance, df = self._solve(projections, gaps)
         estimates = coordinates @ self._contrasts.T
         variances = np.einsum("sqq->sq", covariance)
@@ -51,7 +52,8 @@ class SiteModel:
     def _solve(self, projections: Array, gaps: Array | None) -> tuple[Array, Array, Array]:
         """Sites with equally many gaps are corrected together, in the smaller of the gaps' and the model's spaces."""
         contrasts, rank = self._contrasts, self.model.rank
-        coordinates, df = projections.copy(), np.full(len(projections), float(self.model.df))
+        coordinates = projections.copy()
+        df = np.full(len(projections), float(self.model.df))
         covariance = np.tile(contrasts @ contrasts.T, (len(projections), 1, 1))
         if gaps is None:
             return coordinates, covariance, df
@@ -59,18 +61,17 @@ class SiteModel:
         for count in np.unique(counts[counts > 0]):
             sites = np.flatnonzero(counts == count)
             absent = self.model.basis.T[(np.flatnonzero(by_site[sites]) % len(gaps)).reshape(-1, count)]
-            targets = np.concatenate(
-                [projections[sites, :, None], np.broadcast_to(contrasts.T, (len(sites), rank, self.size))], axis=2
-            )
-            system = (1 + RIDGE) * np.eye(min(count, rank)) - (
-                absent @ absent.mT if count < rank else absent.mT @ absent
-            )
-            inverse, known = np.linalg.inv(system), absent @ targets if count < rank else targets
+            repeated = np.broadcast_to(contrasts.T, (len(sites), rank, self.size))
+            targets = np.concatenate([projections[sites, :, None], repeated], axis=2)
+            overlap, known = (absent @ absent.mT, absent @ targets) if count < rank else (absent.mT @ absent, targets)
+            system = (1 + RIDGE) * np.eye(min(count, rank)) - overlap
+            inverse = np.linalg.inv(system)
             solved = inverse @ known
             # One refinement wins back the digits that a lost direction costs the others.
             solved += inverse @ (known - system @ solved)
             solved = targets + absent.mT @ solved if count < rank else solved
-            coordinates[sites], covariance[sites] = solved[..., 0], contrasts @ solved[..., 1:]
+            coordinates[sites] = solved[..., 0]
+            covariance[sites] = contrasts @ solved[..., 1:]
             df[sites] += np.round(RIDGE * np.einsum("skk->s", inverse)) - count
         return coordinates, covariance, df
 

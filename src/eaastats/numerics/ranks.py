@@ -29,7 +29,9 @@ def ranks_among(values: Array, order: Array, rows: Array, samples: Array) -> Arr
     count = len(samples)
     place = np.full(values.shape[1], count)
     place[samples] = np.arange(count)
-    found, members, ordered = np.full((len(rows), count), np.nan), np.empty(count + 1, np.int64), np.empty(count + 1)
+    found = np.full((len(rows), count), np.nan)
+    members = np.empty(count + 1, np.int64)
+    ordered = np.empty(count + 1)
     for row in range(len(rows)):
         own, present = values[rows[row]], 0
         for sample in order[rows[row]]:

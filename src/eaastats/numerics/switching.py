@@ -5,6 +5,7 @@ A site's parameters are its start p, its limit eta, its rate omega, its noise 1/
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -47,7 +48,10 @@ def density(y: Array, mean: Array, variance: Array, beta: bool) -> tuple[Array, 
         value = -0.5 * (z * (y - mean) + np.log(2 * np.pi * variance))
         return value, [z, 0.5 * (z * z - precision)], [precision, 0 * precision, 0.5 * precision**2]
     size = widest * precision - 1
-    a, b, log_y, log_rest = mean * size, (1 - mean) * size, np.log(y), np.log1p(-y)
+    a = mean * size
+    b = (1 - mean) * size
+    log_y = np.log(y)
+    log_rest = np.log1p(-y)
     (gamma_a, psi_a, tri_a), (gamma_b, psi_b, tri_b), (gamma, psi, tri) = map(_gamma_functions, (a, b, size))
     value = gamma - gamma_a - gamma_b + (a - 1) * log_y + (b - 1) * log_rest
     by_a, by_b = psi - psi_a + log_y, psi - psi_b + log_rest
@@ -77,10 +81,8 @@ def _totals(
     k = by_mean.shape[1]
     score = (by_variance @ (weights * score_v)[..., None])[..., 0]
     score[:, :k] += (by_mean @ (weights * score_m)[..., None])[..., 0]
-    information, cross = (
-        by_variance * (weights * vv)[:, None] @ by_variance.mT,
-        by_mean * (weights * mv)[:, None] @ by_variance.mT,
-    )
+    information = by_variance * (weights * vv)[:, None] @ by_variance.mT
+    cross = by_mean * (weights * mv)[:, None] @ by_variance.mT
     information[:, :k] += cross
     information[:, :, :k] += cross.mT
     information[:, :k, :k] += by_mean * (weights * mm)[:, None] @ by_mean.mT
@@ -97,9 +99,8 @@ def _climb(evaluate: Callable[[Array, Array], Evaluation], theta: Array) -> tupl
         brake = np.abs(score[active]) / LONGEST_STEP + damping[active, None] * np.einsum("skk->sk", information[active])
         # One that has arrived stays, or the gain that it promises would never come.
         brake[theta[active] * np.sign(score[active]) >= FARTHEST] = 1e30
-        step = np.linalg.solve(information[active] + (brake + 1e-10)[..., None] * identity, score[active, :, None])[
-            ..., 0
-        ]
+        damped = information[active] + (brake + 1e-10)[..., None] * identity
+        step = np.linalg.solve(damped, score[active, :, None])[..., 0]
         going = np.vecdot(step, score[active]) > LEAST_GAIN
         if not going.any():
             break
@@ -124,12 +125,15 @@ def _natural(theta: Array, pivot: float) -> Array:
 def fit_sites(y: Array, age: Array, weights: Array, beta: bool) -> Array:
     """Sites x (five parameters, log-likelihood), for `y` as sites x people."""
     weights = weights / weights.mean() * ~np.isnan(y)
-    y, pivot = np.clip(np.nan_to_num(y, nan=0.5), EDGE, 1 - EDGE), float(np.quantile(age, 0.6))
+    y = np.clip(np.nan_to_num(y, nan=0.5), EDGE, 1 - EDGE)
+    pivot = float(np.quantile(age, 0.6))
 
     def evaluate(theta: Array, which: Array, beta: bool) -> Evaluation:
         p, eta, _, noise, _ = sites = _natural(theta, pivot).T[..., None]
         mean, variance, u = moments(sites, age)
-        (settled, starting), rest, u_by_omega = _spreads(p, eta), 1 - u, -age * u
+        (settled, starting) = _spreads(p, eta)
+        rest = 1 - u
+        u_by_omega = -age * u
         by_mean = np.stack([u, rest, (p - eta) * u_by_omega], axis=1)
         by_variance = [rest * u * (noise * (1 - 2 * eta)), rest * noise * (1 - 2 * eta + 2 * (eta - p) * u)]
         by_variance += [_variance_by_u(sites, u) * u_by_omega, rest * (settled + starting * u), u * u]
@@ -143,7 +147,7 @@ def fit_sites(y: Array, age: Array, weights: Array, beta: bool) -> Array:
     theta = _starting_values(y, age, weights, pivot)
     # The normal likelihood is several times cheaper, and leaves the Beta only a few steps.
     for own in [False, True] if beta else [False]:
-        theta, (value, _, _) = _climb(lambda theta, which, own=own: evaluate(theta, which, own), theta)  # type: ignore[misc]
+        theta, (value, _, _) = _climb(partial(evaluate, beta=own), theta)
     return np.column_stack([_natural(theta, pivot), value])
 
 
@@ -162,7 +166,8 @@ def _starting_values(y: Array, age: Array, weights: Array, pivot: float) -> Arra
 
 def fit_people(y: Array, age: Array, sites: Array, beta: bool) -> Array:
     """For people x sites: acceleration, bias, their standard errors, mean Beta log density and log posterior."""
-    weights, y = 1.0 - np.isnan(y), np.clip(np.nan_to_num(y, nan=0.5), EDGE, 1 - EDGE)
+    weights = 1.0 - np.isnan(y)
+    y = np.clip(np.nan_to_num(y, nan=0.5), EDGE, 1 - EDGE)
     p, eta, omega, _, _ = sites
 
     def evaluate(theta: Array, which: Array) -> Evaluation:
@@ -170,10 +175,8 @@ def fit_people(y: Array, age: Array, sites: Array, beta: bool) -> Array:
         mean, variance, u = moments(sites, time)
         u_by_a, mean = -np.log(2) * omega * time * u, mean + theta[:, 1:]
         free = (mean > LOWEST_MEAN) & (mean < 1 - LOWEST_MEAN)
-        by_mean, by_variance = (
-            np.stack([(p - eta) * u_by_a * free, free], axis=1),
-            np.stack([_variance_by_u(sites, u) * u_by_a, 0 * u], axis=1),
-        )
+        by_mean = np.stack([(p - eta) * u_by_a * free, free], axis=1)
+        by_variance = np.stack([_variance_by_u(sites, u) * u_by_a, 0 * u], axis=1)
         value, score, information = _totals(y[which], weights[which], mean, variance, by_mean, by_variance, beta)
         return value - theta**2 @ PERSON_PRIOR / 2, score - theta * PERSON_PRIOR, information + np.diag(PERSON_PRIOR)
 

@@ -26,7 +26,9 @@ def _tails(hits: Array, marked: Array, total: int, draws: int, odds: Array) -> A
     for urn in range(len(hits)):
         if not hits[urn]:
             continue
-        chance, moved, tails[urn] = np.zeros(hits[urn]), np.zeros(hits[urn] + 1), 0
+        chance = np.zeros(hits[urn])
+        moved = np.zeros(hits[urn] + 1)
+        tails[urn] = 0
         chance[0] = 1
         for draw in range(draws):
             others = float(total - marked[urn] - draw)
@@ -65,7 +67,8 @@ def lancaster(p: Array, weights: Array, correlation: Array) -> float:
 @numba.njit(cache=True, nogil=True)
 def subset_sums(values: Array, size: int, draws: int, rng: np.random.Generator) -> Array:
     """Column sums of `size` rows drawn without replacement, `draws` times."""
-    places, totals = np.arange(len(values)), np.zeros((draws, values.shape[1]))
+    places = np.arange(len(values))
+    totals = np.zeros((draws, values.shape[1]))
     for draw in range(draws):
         for step in range(size):
             other = step + int(rng.random() * (len(values) - step))

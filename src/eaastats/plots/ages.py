@@ -45,9 +45,11 @@ def reference_lines(result: Result, clock: Column = None, *, by: object = None, 
     """Draw each reference's line over its own ages, from the result of `reference_stability`."""
     ax = axes(ax)
     every = detail(result, "lines")
-    lines, places = only(every, {"by": by, "clock": clock}), list(every.reference.unique())
+    lines = only(every, {"by": by, "clock": clock})
+    places = list(every.reference.unique())
     for line in lines.to_dict("records"):
-        x, place = np.array([line["age_min"], line["age_max"]]), places.index(line["reference"])
+        x = np.array([line["age_min"], line["age_max"]])
+        place = places.index(line["reference"])
         style = series(place, linestyle=DASHES[place % len(DASHES)], linewidth=1.2, markersize=3)
         ax.plot(x, line["intercept"] + line["slope"] * x, label=label(line["reference"]), **style)
     name = lines.clock.iloc[0]

@@ -27,14 +27,16 @@ def composition(result: Result, *, by: object = None, ax: Axes | None = None) ->
 
 def adjusted_means(result: Result, clock: Column = None, *, by: object = None, ax: Axes | None = None) -> Axes:
     """Draw each level's mean acceleration before and after adjusting for cell fractions, from `ancova`."""
-    ax, means = axes(ax), only(detail(result, "means"), {"by": by, "clock": clock})
-    models, name = sorted(means.model.unique(), reverse=True), means.clock.iloc[0]
+    ax = axes(ax)
+    means = only(detail(result, "means"), {"by": by, "clock": clock})
+    models = sorted(means.model.unique(), reverse=True)
+    name = means.clock.iloc[0]
     for place, y in enumerate(dodged_rows(ax, list(means.level.unique()), len(models))):
         own = means[means.model == models[place]]
         spans(ax, y, own.conf_low, own.conf_high, series(place)["color"], 1.2)
         ax.plot(own.estimate, y, linestyle="", markersize=4, label=models[place], **series(place))
     ax.axvline(0, **GUIDE)
-    ax.set(xlabel="Mean EAA" + " (years)" * (result.kinds[name] != "score"), title=label(name))
+    ax.set(xlabel="Mean EAA" if result.kinds[name] == "score" else "Mean EAA (years)", title=label(name))
     legend(ax)
     return ax
 

@@ -37,12 +37,11 @@ def forest(
     in_years = [name for name in names if result.kinds[name] != "score"]
     names = in_years if measure in ("shift", "hazard_ratio") and result.name != "cutoff_scan" and in_years else names
     every = result.table.assign(level=result.table.get("level", ""))
-    every = (
-        every[every.level != JOINT]
-        if variable is None
-        else every[(every.level != JOINT) & (every.variable == rows.variable.iloc[0])]
-    )
-    rows, places = every.loc[every.index.intersection(rows.index)], sorted(every.level.unique())
+    every = every[every.level != JOINT]
+    if variable is not None:
+        every = every[every.variable == rows.variable.iloc[0]]
+    rows = every.loc[every.index.intersection(rows.index)]
+    places = sorted(every.level.unique())
     several_baselines = "baseline" in every and every.baseline.nunique() > 1
     groups = list(rows.groupby([key for key in ("level", "baseline") if key in rows], sort=False, dropna=False))
     for y, (key, group) in zip(dodged_rows(ax, names, len(groups)), groups, strict=True):

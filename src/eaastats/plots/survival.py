@@ -18,7 +18,8 @@ def survival_curves(result: Result, *, by: object = None, ax: Axes | None = None
     levels = list(curves.level.unique()) if "level" in curves else [None]
     for place, level in enumerate(levels):
         curve, counts = (frame if level is None else frame[frame.level == level] for frame in (curves, at_risk))
-        colour, name = series(place)["color"], "" if level is None else label(level)
+        colour = series(place)["color"]
+        name = "" if level is None else label(level)
         ax.step(
             curve.time,
             curve.survival,
@@ -62,7 +63,8 @@ def survival_curves(result: Result, *, by: object = None, ax: Axes | None = None
 
 def scan_statistic(result: Result, clock: Column = None, *, by: object = None, ax: Axes | None = None) -> Axes:
     """Draw `cutoff_scan`'s statistic at each cutoff, with the threshold corrected for the search."""
-    ax, scan = axes(ax), only(detail(result, "scan"), {"by": by, "clock": clock})
+    ax = axes(ax)
+    scan = only(detail(result, "scan"), {"by": by, "clock": clock})
     best = scan.loc[scan.statistic.idxmax()]
     ax.plot(scan.cutoff, scan.statistic, color=COLOURS[0], linewidth=1)
     ax.plot(best.cutoff, best.statistic, **series(0))
@@ -84,7 +86,8 @@ def bootstrap_cutoffs(result: Result, clock: Column = None, *, by: object = None
 
 def bootstrap_p_values(result: Result, clock: Column = None, *, by: object = None, ax: Axes | None = None) -> Axes:
     """Draw each resample's smallest uncorrected p-value against its cutoff."""
-    ax, draws = axes(ax), only(detail(result, "bootstrap"), {"by": by, "clock": clock})
+    ax = axes(ax)
+    draws = only(detail(result, "bootstrap"), {"by": by, "clock": clock})
     ax.plot(
         draws.cutoff, -np.log10(draws.naive_p_value.clip(1e-300)), linestyle="", markersize=2.5, alpha=0.6, **series(0)
     )

@@ -121,7 +121,9 @@ def audit(
 
 class _Audit:
     def __init__(self, options: Options) -> None:
-        self.options, self.paper, self.study = options, options["procedure"] == "paper", options.call(Study)
+        self.options = options
+        self.paper = options["procedure"] == "paper"
+        self.study = options.call(Study)
         self.supplement = Supplement(title="Audit of epigenetic clocks")
         # Read now, so that an id given as a group is refused before any long work.
         names = self.study.resolve([*options["groups"], *as_list(options["factor"])])
@@ -189,11 +191,11 @@ class _Audit:
         options, kinds = self.options, self.study.kinds
         method, reference, by = options["acceleration"], options["reference"], options["by"]
         eaa, cautions = options.accelerations(method, **({"by": by} if reference is None else {"reference": reference}))
-        fitted = (
-            "on the reference rows" if reference is not None else "on all rows" if by is None else f"within each {by}"
-        )
+        fitted = "on all rows" if by is None else f"within each {by}"
+        fitted = fitted if reference is None else "on the reference rows"
         definition = f"Age acceleration is {ACCELERATIONS[method]}. Regressions were fitted {fitted}."
-        definition += " Scores are residuals in their own unit." * ("score" in kinds.values())
+        if "score" in kinds.values():
+            definition += " Scores are residuals in their own unit."
         frame = pd.concat([self._identifiers(), eaa.reset_index(drop=True)], axis=1)
         table = Table(
             "acceleration",
@@ -214,7 +216,9 @@ class _Audit:
 
     def _identifiers(self) -> pd.DataFrame:
         """What lets a reader match a line to a sample: its row number or index, id and age."""
-        data, study, first = self.options.data, self.study, self.options.data.iloc[:, 0]
+        data = self.options.data
+        study = self.study
+        first = self.options.data.iloc[:, 0]
         ids = [first.name] if first.is_unique and not pd.api.types.is_float_dtype(first) else []
         names = study.resolve([*ids, *as_list(self.options["subject"]), *as_list(self.options["by"]), study.age_name])
         frame = data[[name for name in names if name not in study.values]].reset_index(drop=True)

@@ -13,6 +13,7 @@ from eaastats.numerics import Array
 from eaastats.report.table import Table
 
 MOST_LEVELS_LISTED = 20
+QUARTILES = ("age_min", "lower_quartile", "median", "upper_quartile", "age_max")
 DIFFERENCE = "Largest standardised difference"
 STANDARDISED = (
     "The standardised difference is a difference in means, or shares, over the root of the mean of the two variances; "
@@ -28,11 +29,7 @@ def describe_groups(
     study: Study, groupings: Mapping[Column, Levels], others: Mapping[Column, Variable]
 ) -> Iterator[Table]:
     """`others` are the characteristics to list beside age and the groupings."""
-    subsets = (
-        {None: np.arange(len(study.age))}
-        if study.by is None
-        else {name: np.flatnonzero(study.by.codes == code) for code, name in enumerate(study.by.names)}
-    )
+    subsets = dict(study.subsets())
     everyone: Mapping[Column, Levels] = {
         None: Levels(np.zeros(len(study.age), int), np.array(["All samples"], dtype=object))
     }
@@ -52,8 +49,9 @@ def describe_groups(
                     crossed.append(pd.concat({by or "": counts}, names=["Subset", str(study.cohort_name)]))
         if frames and len(groups.names) <= MOST_LEVELS_LISTED:
             frame = pd.concat(frames, ignore_index=True).dropna(axis=1, how="all")
+            notes = () if name is None else (STANDARDISED,)
             caption = "The samples" if name is None else f"The samples by {name}"
-            yield Table(f"samples_{name or ''}", caption, frame, (STANDARDISED,) * (name is not None), frozenset(frame))
+            yield Table(f"samples_{name or ''}", caption, frame, notes, frozenset(frame))
     if groupings and overlaps:
         yield Table("age_overlap", "Ages of each group", pd.DataFrame(overlaps).dropna(axis=1, how="all"), (OVERLAP,))
     if crossed:
@@ -74,12 +72,8 @@ def _characteristics(groups: Levels, facts: Mapping[Column, Variable], by: str |
             ]
         elif len(values.names) <= MOST_LEVELS_LISTED:
             for code, level in enumerate(values.names):
-                shares = (
-                    pd.Series(np.where(values.codes < 0, np.nan, values.codes == code))
-                    .groupby(groups.codes)
-                    .mean()
-                    .to_numpy()
-                )
+                has_level = pd.Series(np.where(values.codes < 0, np.nan, values.codes == code))
+                shares = has_level.groupby(groups.codes).mean().to_numpy()
                 lines.append([f"{name}: {level}, %", *100 * shares, _largest_difference(shares, shares * (1 - shares))])
     own = ["Subset", "Characteristic", DIFFERENCE]
     names = [f"{name} " if name in own else name for name in groups.names]
@@ -96,16 +90,9 @@ def _age_overlap(groups: Levels, age: Array, keys: dict[str, object]) -> list[di
         name: own for code, name in enumerate(groups.names) if len(own := age[(groups.codes == code) & ~np.isnan(age)])
     }
     largest = max(ages.values(), key=len, default=age)
-    return [
-        keys
-        | {"level": name, "n": len(own)}
-        | dict(
-            zip(
-                ("age_min", "lower_quartile", "median", "upper_quartile", "age_max"),
-                np.quantile(own, np.linspace(0, 1, 5)),
-                strict=True,
-            )
-        )
-        | {"overlap": np.mean((own >= largest.min()) & (own <= largest.max()))}
-        for name, own in ages.items()
-    ]
+    rows = []
+    for name, own in ages.items():
+        quartiles = dict(zip(QUARTILES, np.quantile(own, np.linspace(0, 1, 5)), strict=True))
+        overlap = np.mean((own >= largest.min()) & (own <= largest.max()))
+        rows.append(keys | {"level": name, "n": len(own)} | quartiles | {"overlap": overlap})
+    return rows

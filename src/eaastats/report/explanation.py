@@ -9,7 +9,8 @@ from eaastats.report.table import Table
 
 
 def clock_supplement(clock: Formula, betas: pd.DataFrame, samples: pd.DataFrame) -> Supplement:
-    supplement, terms = Supplement(title="The sites of a clock"), clock.terms
+    supplement = Supplement(title="The sites of a clock")
+    terms = clock.terms
     parts = contributions(clock, with_features(clock, betas, samples))
     supplement.about = [
         f"The clock has {len(terms.sites):,} sites. The matrix has {len(betas):,} samples and {betas.shape[1]:,} sites."

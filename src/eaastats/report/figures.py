@@ -1,6 +1,6 @@
 """Which figures a supplement has, and how their panels are arranged."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,8 @@ from eaastats.core.options import Column
 from eaastats.core.result import Result
 from eaastats.core.table import JOINT
 from eaastats.plots.style import MOST_LEGEND_ENTRIES, label, only
-from eaastats.report.sheet import Figure, Sheet, small_multiples
+from eaastats.report.document import Figure
+from eaastats.report.sheet import Sheet, small_multiples
 from eaastats.survival.curves import kaplan_meier
 
 PANELS_ACROSS = 3
@@ -38,56 +39,58 @@ def figures_of(result: Result, key: str) -> Iterator[Figure]:
     if result.name == "cox":
         yield from _forests(result, key, "Hazard ratios", "hazard_ratio", "hazard_ratio_per_sd")
     if "scan" in result.details:
-        for by, rows in _subsets(result.table[result.table.p_value.notna()]).items():
-            clock = rows.clock[rows.statistic.idxmax()]
-            resamples = ", the cutoffs and p-values of the bootstrap resamples," * ("bootstrap" in result.details)
-            caption = (
-                f"Exploratory cutoff scan for {clock}{_within(by)}, the clock with the largest statistic: the scan"
-                f"{resamples} and unadjusted curves at the cutoff, whose gap the search exaggerates"
-            )
-            yield Figure(key, caption, partial(_scan, result, clock, by))
+        yield from _scans(result, key)
     if "curves" in result.details:
-        draw = partial(small_multiples, list(_subsets(result.details["curves"])), partial(_curves, result))
+        draw = _panels(_subsets(result.details["curves"]), partial(_curves, result))
         yield Figure(key, "Kaplan-Meier curves, with their intervals and the numbers at risk", draw)
+    if "roc" in result.details:
+        draw = _panels(_subsets(result.details["roc"]), lambda by, ax: plots.roc(result, by=by, ax=ax))
+        yield Figure(f"{key}_roc", "ROC curves", draw)
+    for by, means in _subsets_of(result, "composition").items():
+        draw = _panels([by], lambda by, ax: plots.composition(result, by=by, ax=ax), means.level.unique())
+        yield Figure(f"{key}_composition", f"Mean cell composition of each level{_within(by)}", draw)
+    yield from _of_sites(result, key)
+    yield from _of_each_clock(result, key)
+
+
+def _panels(
+    items: Iterable[object], draw: Callable[..., object], row_labels: Iterable[object] = ()
+) -> Callable[[], Canvas]:
+    return partial(small_multiples, list(items)[:MOST_PANELS], draw, list(row_labels))
+
+
+def _of_sites(result: Result, key: str) -> Iterator[Figure]:
     if result.name == "site_tests":
-        draw = partial(small_multiples, [plots.volcano, plots.qq], lambda plot, ax: plot(result, ax=ax))
+        draw = _panels([plots.volcano, plots.qq], lambda plot, ax: plot(result, ax=ax))
         yield Figure(key, f"{result.title}: volcano and QQ plots", draw)
     if result.name == "attribution":
-        for level, rows in (
-            result.table[result.table.measure == "contribution"].dropna(subset="estimate").groupby("level", sort=False)
-        ):
-            draw = partial(
-                small_multiples,
-                [level],
-                lambda level, ax: plots.leading_sites(result, level=level, ax=ax),
-                list(rows.site[:20]),
-            )
+        estimated = result.table[result.table.measure == "contribution"].dropna(subset="estimate")
+        for level, rows in estimated.groupby("level", sort=False):
+            draw = _panels([level], lambda level, ax: plots.leading_sites(result, level=level, ax=ax), rows.site[:20])
             yield Figure(key, f"{result.title}: the largest contributions for {level}", draw)
     if result.name == "age_signal":
-        draw = partial(small_multiples, ["mean", "r"], partial(plots.signal_by_tissue, result))
+        draw = _panels(["mean", "r"], partial(plots.signal_by_tissue, result))
         yield Figure(key, "The sites' mean methylation and correlation with age, in each tissue", draw)
-    if "roc" in result.details:
-        draw = partial(
-            small_multiples, list(_subsets(result.details["roc"])), lambda by, ax: plots.roc(result, by=by, ax=ax)
-        )
-        yield Figure(f"{key}_roc", "ROC curves", draw)
-    if "composition" in result.details:
-        for by, means in _subsets(result.details["composition"]).items():
-            draw = partial(
-                small_multiples,
-                [by],
-                lambda by, ax: plots.composition(result, by=by, ax=ax),
-                list(means.level.unique()),
-            )
-            yield Figure(f"{key}_composition", f"Mean cell composition of each level{_within(by)}", draw)
+
+
+def _of_each_clock(result: Result, key: str) -> Iterator[Figure]:
     for name, (plot, caption) in PANEL_PER_CLOCK.items():
-        for by, rows in _subsets(result.details[name]).items() if name in result.details else ():
-            row_labels = list(rows.level.unique()) if "level" in rows else []
+        for by, rows in _subsets_of(result, name).items():
+            row_labels = rows.level.unique() if "level" in rows else []
             if len(row_labels) <= MOST_LEGEND_ENTRIES:
-                draw = partial(
-                    small_multiples, list(rows.clock.unique())[:MOST_PANELS], partial(plot, result, by=by), row_labels
-                )
+                draw = _panels(rows.clock.unique(), partial(plot, result, by=by), row_labels)
                 yield Figure(f"{key}_{name}", f"{caption}{_within(by)}", draw)
+
+
+def _scans(result: Result, key: str) -> Iterator[Figure]:
+    resamples = ", the cutoffs and p-values of the bootstrap resamples," if "bootstrap" in result.details else ""
+    for by, rows in _subsets(result.table[result.table.p_value.notna()]).items():
+        clock = rows.clock[rows.statistic.idxmax()]
+        caption = (
+            f"Exploratory cutoff scan for {clock}{_within(by)}, the clock with the largest statistic: the scan"
+            f"{resamples} and unadjusted curves at the cutoff, whose gap the search exaggerates"
+        )
+        yield Figure(key, caption, partial(_scan, result, clock, by))
 
 
 def sample_figures(
@@ -96,20 +99,16 @@ def sample_figures(
     """The figures that show the samples themselves."""
     clocks = [name for name in eaa if eaa[name].notna().any()]
     if ages := [name for name in clocks if kinds[name] == "age"]:
-        draw = partial(
-            small_multiples, ages[:MOST_PANELS], partial(plots.predicted_against_age, data, age=age, group=by)
-        )
+        draw = _panels(ages, partial(plots.predicted_against_age, data, age=age, group=by))
         yield Figure("predicted_against_age", "Predicted against chronological age, with the identity line", draw)
     scaled = eaa / [eaa[name].std() if kinds[name] == "score" else 1 for name in eaa]
-    subsets = (
-        {None: slice(None)}
-        if by is None
-        else {name: levels(data, by).labels == name for name in levels(data, by).names}
-    )
+    subsets: dict[object, Any] = {None: slice(None)}
+    if by is not None:
+        found = levels(data, by)
+        subsets = {name: found.codes == code for code, name in enumerate(found.names)}
     for group in groups:
-        labels = pd.Series(
-            pd.Categorical(levels(data, group).labels, levels(data, group).names, ordered=True), data.index, name=group
-        )
+        found = levels(data, group)
+        labels = pd.Series(pd.Categorical.from_codes(found.codes, found.names, ordered=True), data.index, name=group)
         present = [name for name, rows in subsets.items() if labels[rows].notna().any()]
 
         def panel(subset: Any, names: list[Column], scores: bool, ax: Axes, labels: pd.Series = labels) -> None:
@@ -117,10 +116,8 @@ def sample_figures(
             plots.acceleration_by_group(scaled.loc[rows, names], labels[rows], ax=ax)
             ax.set_xlabel(f"Age acceleration ({'SD' if scores else 'years'})")
 
-        if _fits(clocks, len(labels.cat.categories)) and present:
-            draw = partial(
-                _clock_rows, panel, {name: kinds[name] for name in clocks}, present, len(labels.cat.categories)
-            )
+        if _fits(clocks, len(found.names)) and present:
+            draw = partial(_clock_rows, panel, {name: kinds[name] for name in clocks}, present, len(found.names))
             caption = f"Age acceleration by {group}, without further adjustment: median, quartiles and 5-95% range"
             yield Figure(f"acceleration_by_{group}", caption, draw)
 
@@ -130,10 +127,9 @@ def _curves(result: Result, by: object, ax: Axes) -> None:
 
 
 def _scan(result: Result, clock: Column, by: object) -> Canvas:
-    panels = [
-        plots.scan_statistic,
-        *[plots.bootstrap_cutoffs, plots.bootstrap_p_values] * ("bootstrap" in result.details),
-    ]
+    panels = [plots.scan_statistic]
+    if "bootstrap" in result.details:
+        panels += [plots.bootstrap_cutoffs, plots.bootstrap_p_values]
     sheet = Sheet([1.9] * ((len(panels) + 1) // 2), 2)
     for place, panel in enumerate(panels):
         panel(result, clock, by=by, ax=sheet.panel(*divmod(place, 2)))
@@ -183,6 +179,10 @@ def _fits(clocks: list[Column], per_clock: int) -> bool:
 def _subsets(frame: pd.DataFrame) -> dict[Any, pd.DataFrame]:
     subsets = frame.groupby("by", sort=False) if "by" in frame else [(None, frame)]
     return dict(list(subsets)[:MOST_SUBSETS_DRAWN])
+
+
+def _subsets_of(result: Result, detail: str) -> dict[Any, pd.DataFrame]:
+    return _subsets(result.details[detail]) if detail in result.details else {}
 
 
 def _within(by: object) -> str:

@@ -39,7 +39,8 @@ class Options:
             values["groups"].append(name)
         if not as_list(given["clocks"]):
             found = _unaided(data, values)
-            values["clocks"], values["kinds"] = list(found), found | stated_kinds(data, list(found), given["kinds"])
+            values["clocks"] = list(found)
+            values["kinds"] = found | stated_kinds(data, list(found), given["kinds"])
         if as_list(given["fractions"]) and given["factor"] is None:
             if not values["groups"]:
                 raise InputError("Cell fractions adjust a comparison of groups; name it with factor.")
@@ -73,9 +74,8 @@ class Options:
             warnings.simplefilter("always", DataWarning)
             for own in set(methods.values()):
                 if names := [name for name, kind in self["kinds"].items() if methods[kind] == own]:
-                    options = {"method": own, "age": self["age"], "kinds": self["kinds"]} | (
-                        {} if own == "difference" else fit
-                    )
+                    options = {"method": own, "age": self["age"], "kinds": self["kinds"]}
+                    options |= {} if own == "difference" else fit
                     try:
                         eaa[names] = age_acceleration(self.data, names, **options).to_numpy()
                     except InputError as error:

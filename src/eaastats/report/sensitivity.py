@@ -42,15 +42,7 @@ def sensitivity_tables(options: Options) -> Iterator[Table]:
     ):
         own = grid.measure == measure
         if (own & usual).any():
-            papers = (
-                _tidy(
-                    options.call(
-                        bias_test, ADJUSTMENTS, **_shift_options(options, options["groups"]), method="mannwhitney"
-                    )
-                )
-                if measure == "shift"
-                else grid[own & plain]
-            )
+            papers = _rank_tests(options) if measure == "shift" else grid[own & plain]
             summary = _summary(grid[own], grid[own & usual], papers, null=int(measure != "shift"))
             notes = (
                 GRID,
@@ -67,6 +59,11 @@ def sensitivity_tables(options: Options) -> Iterator[Table]:
                 confidence_level=options["confidence_level"],
                 long=True,
             )
+
+
+def _rank_tests(options: Options) -> pd.DataFrame:
+    shifts = _shift_options(options, options["groups"])
+    return _tidy(options.call(bias_test, ADJUSTMENTS, **shifts, method="mannwhitney"))
 
 
 def _subsets(options: Options) -> Iterator[tuple[str, Options]]:
@@ -90,7 +87,7 @@ def _cells(options: Options, left_out: str) -> Iterator[pd.DataFrame]:
     stacked = options.changed(data, clocks=list(names), kinds="acceleration", acceleration="residual", margin=None)
     for adjustment, changes in {"none": BARE | {"age_adjustment": None}, "age": BARE, "full": {}}.items():
         own, groups = stacked.changed(data, **changes), options["groups"]
-        sets = [groups] * bool(groups) if adjustment == "full" else [[name] for name in groups]
+        sets = [groups] if groups and adjustment == "full" else [[name] for name in groups]
         results = [own.call(bias_test, **_shift_options(own, names)) for names in sets if _has_levels(own, names)]
         results += [own.call(cox, measures=["hazard_ratio_per_sd"])] if options["time"] is not None else []
         for rows in map(_tidy, results):

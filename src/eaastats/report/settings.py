@@ -35,11 +35,8 @@ class Settings:
         plain = dict(options)
         if not (options["reference"] is None or isinstance(options["reference"], Mapping)):
             plain["reference"] = selected_rows(data, options["reference"], "reference")
-        hashes = (
-            pd.util.hash_pandas_object(data.select_dtypes("number"), index=False)
-            if data.select_dtypes("number").size
-            else pd.Series([0])
-        )
+        numeric = data.select_dtypes("number")
+        hashes = pd.util.hash_pandas_object(numeric, index=False) if numeric.size else pd.Series([0])
         return cls(_plain(plain), table_sha256=hashlib.sha256(hashes.to_numpy().tobytes()).hexdigest())
 
     @classmethod
@@ -67,9 +64,8 @@ class Settings:
         return json_bytes("settings", {"files": files, "reading": self.reading, "options": self.options})
 
     def manifest(self) -> dict[str, Any]:
-        versions = {"eaastats": __version__, "python": platform.python_version()} | {
-            name: version(name) for name in LIBRARIES
-        }
+        versions = {"eaastats": __version__, "python": platform.python_version()}
+        versions |= {name: version(name) for name in LIBRARIES}
         inputs = [{"name": path.name, "sha256": _sha256(path)} for paths in self.files.values() for path in paths]
         return {
             "versions": versions,
@@ -95,10 +91,6 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, Iterable) and not isinstance(value, str):
         return [_plain(item) for item in value]
-    return (
-        value.item()
-        if isinstance(value, np.generic)
-        else value
-        if isinstance(value, str | int | float | None)
-        else str(value)
-    )
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if isinstance(value, str | int | float | None) else str(value)

@@ -1,7 +1,6 @@
 """Lays panels out on a figure. The geometry is computed, as Matplotlib's layout engines draw everything twice."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.lines import Line2D
 
 from eaastats.plots.style import LONGEST_LABEL, MOST_LEGEND_ENTRIES
-from eaastats.report.table import file_stem
 
 STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -19,21 +17,11 @@ STYLE: dict[Any, Any] = {
     "axes.linewidth": 0.6,
     "legend.fontsize": 8,
     "text.usetex": False,
+    # TrueType: some journals refuse the default, Type 3.
+    "pdf.fonttype": 42,
 }
 INCHES_PER_CHARACTER = 0.068
 PAGE_WIDTH = 7.2
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    caption: str
-    draw: Callable[[], Canvas]
-    number: str = ""
-
-    @property
-    def stem(self) -> str:
-        return file_stem(self.number, self.name)
 
 
 class Sheet:
@@ -42,7 +30,9 @@ class Sheet:
     def __init__(self, heights: Sequence[float], columns: int, row_labels: Sequence[object] = ()) -> None:
         longest = min(max((len(str(text)) for text in row_labels), default=0), LONGEST_LABEL)
         self._left, self._gap = (0.25 + longest * INCHES_PER_CHARACTER, 0.25) if longest else (0.65, 0.55)
-        self._heights, self._columns, self._shares_labels = list(heights), columns, bool(longest)
+        self._heights = list(heights)
+        self._columns = columns
+        self._shares_labels = bool(longest)
         self._width = min((PAGE_WIDTH - self._left - 0.15 - self._gap * (columns - 1)) / columns, 4.8)
         self.canvas = Canvas()
         self._panels: dict[tuple[int, int], Axes] = {}

@@ -1,30 +1,24 @@
 """A collection of results that saves as a paper's supplement."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from html import escape
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from eaastats import __version__
 from eaastats.core.errors import InputError
 from eaastats.core.options import as_list, check_choice
 from eaastats.core.progress import progress
 from eaastats.core.result import Result
+from eaastats.report.document import Document, Figure
 from eaastats.report.findings import Finding, findings_of
 from eaastats.report.references import references_for
 from eaastats.report.saving import replacing
 from eaastats.report.settings import Settings
 from eaastats.report.table import MOST_ROWS_ON_PAGE, Table
 from eaastats.report.tabulate import exclusions_table, tables_of
-
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from eaastats.report.document import Document
-    from eaastats.report.sheet import Figure
 
 FORMATS = ("html", "xlsx", "csv", "docx", "latex", "figures")
 
@@ -81,12 +75,12 @@ class Supplement:
             check_choice("formats", name, FORMATS)
         if not self.results:
             raise InputError("The supplement is empty; add a result first.")
-        wanted |= {"figures"} if "latex" in wanted else set()
-        document = self._document(with_pdf="figures" in wanted)
+        if "latex" in wanted:
+            wanted.add("figures")
+        document = self._document(wanted)
         # Tables that are too long for a page or a sheet are whole only as CSV.
-        wanted |= (
-            {"csv"} if any(table.long or len(table.frame) > MOST_ROWS_ON_PAGE for table in document.tables) else set()
-        )
+        if any(table.long or len(table.frame) > MOST_ROWS_ON_PAGE for table in document.tables):
+            wanted.add("csv")
         settings = {"settings.json": self.settings.serialised(folder)} if self.settings.options else {}
         with replacing(folder, self.settings.manifest()) as staged:
             for name, content in (self.attachments | settings).items():
@@ -95,15 +89,16 @@ class Supplement:
                 import_module(f"eaastats.report.writers.{name}").write(document, staged)
         return folder
 
-    def _document(self, with_pdf: bool) -> "Document":
-        from eaastats.report.document import Document
+    def _figures(self) -> list[Figure]:
         from eaastats.report.figures import figures_of
 
-        figures = [
-            *self.opening_figures(),
-            *(f for key, result in self.results.items() for f in figures_of(result, key)),
-        ]
-        methods, tables = [(result.title, result.methods) for result in self.results.values()], self.tables
+        own = (figure for key, result in self.results.items() for figure in figures_of(result, key))
+        return [*self.opening_figures(), *own]
+
+    def _document(self, formats: set[str]) -> Document:
+        figures = self._figures() if formats - {"csv", "xlsx"} else []
+        methods = [(result.title, result.methods) for result in self.results.values()]
+        tables = self.tables
         return Document(
             title=self.title,
             about=self.about,
@@ -112,7 +107,7 @@ class Supplement:
             figures=[replace(figure, number=f"S{number}") for number, figure in enumerate(figures, 1)],
             methods=[*methods, ("Software", f"Analyses used eaastats {__version__}.")],
             references=references_for([*self.about, *(text for table in tables for text in table.footnotes)]),
-            with_pdf=with_pdf,
+            with_pdf="figures" in formats,
         )
 
     def __repr__(self) -> str:

@@ -9,7 +9,8 @@ from sklearn.base import is_classifier
 
 from eaastats.analysis.classification import classification
 from eaastats.clocks.files import formula_bytes
-from eaastats.clocks.validation import Job, cross_validate, selection_frequency
+from eaastats.clocks.job import Job
+from eaastats.clocks.validation import cross_validate, selection_frequency
 from eaastats.core.options import Column, as_list
 from eaastats.core.result import Result
 from eaastats.io.writing import csv_bytes
@@ -22,10 +23,10 @@ def training_supplement(
 ) -> Supplement:
     """`options` are those of `cross_validate`. The final model and the out-of-fold table are attached."""
     table, fitted = cross_validate(estimator, betas, samples, return_estimators=True, **options)
-    job = Job.prepare(
-        estimator, betas, samples, *(options.get(key) for key in ("target", "subject", "train", "weights", "positive"))
-    )
-    final, predicted = job.fit(job.trainable), table[table.predicted.notna()]
+    roles: dict[str, Any] = {key: options.get(key) for key in ("target", "subject", "train", "weights", "positive")}
+    job = Job.prepare(estimator, betas, samples, **roles)
+    final = job.fit(job.trainable)
+    predicted = table[table.predicted.notna()]
     subject, groups = options.get("subject"), as_list(groups)
     if is_classifier(estimator):
         calls: dict[str, Any] = {

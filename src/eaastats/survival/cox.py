@@ -99,30 +99,30 @@ def cox(
         age_adjustment=age_adjustment,
         kinds=kinds,
     )
-    follow_up, rows = FollowUp.read(data, time, event, event_value), Estimates(study, CAPTIONS)
+    follow_up = FollowUp.read(data, time, event, event_value)
+    rows = Estimates(study, CAPTIONS)
     with single_threaded_blas():
         for part in follow_up.parts(study, subject):
             events = follow_up.event[part.rows].sum()
             if part.problem:
                 rows.add_blank(part, measures, part.problem, events=events)
                 continue
-            models, eaa = _Models(part, follow_up.risk_sets(part), confidence_level), accelerations(part, acceleration)
+            models = _Models(part, follow_up.risk_sets(part), confidence_level)
+            eaa = accelerations(part, acceleration)
             clocks_in_turn = zip(part.each(), eaa, varying_sd(eaa, part), strict=True)
             for one, values, sd in progress(clocks_in_turn, "Cox models", len(eaa)):
                 for measure, fields in zip(measures, models.rows(rows, one, values, sd, per, measures), strict=True):
                     rows.add(one, measure=measure, events=events, **fields)
+    within = "" if cohort is None else " within strata"
     robust = cluster is not None or weights is not None
     methods = (
         f"{describe_acceleration(acceleration)} Each clock's EAA entered a Cox model of {time} and {event} with "
-        "Efron's "
-        f"method for ties, {describe_adjustment(study, cohort='strata')}. "
-        f"{describe_weights(study)}{describe_sandwich(study)}Hazard ratios "
-        f"are per {per:g} years and per SD of EAA. The gain in Harrell's "
-        f"concordance{' within strata' * (cohort is not None)} "
-        "is over the model without the clock, on the same data. Proportional hazards were checked by the score test "
-        f"on Kaplan-Meier time, and linearity by a {'score' if robust else 'likelihood-ratio'} test of a "
-        "natural spline "
-        f"in EAA. {describe_families(study, 'measure, across clocks')}"
+        f"Efron's method for ties, {describe_adjustment(study, cohort='strata')}. "
+        f"{describe_weights(study)}{describe_sandwich(study)}Hazard ratios are per {per:g} years and per SD of EAA. "
+        f"The gain in Harrell's concordance{within} is over the model without the clock, on the same data. "
+        "Proportional hazards were checked by the score test on Kaplan-Meier time, and linearity by a "
+        f"{'score' if robust else 'likelihood-ratio'} test of a natural spline in EAA. "
+        f"{describe_families(study, 'measure, across clocks')}"
     )
     return rows.result("cox", "Survival: Cox models", methods, confidence_level, f"{per:g} years")
 
@@ -145,7 +145,8 @@ class _Models:
             yield from [{"note": NO_VARIATION}] * len(measures)
             return
         fit = fit_cox(self.sets, np.column_stack([self.adjustment, scaled]), self.null.beta)
-        beta, std_error = fit.beta[-1], np.sqrt(fit.covariance(self.clusters)[-1, -1])
+        beta = fit.beta[-1]
+        std_error = np.sqrt(fit.covariance(self.clusters)[-1, -1])
         for measure in measures:
             if measure == "concordance_gain":
                 with_clock = concordance(self.sets, fit.likelihood.x @ fit.beta)

@@ -56,8 +56,11 @@ def kaplan_meier(
     for code in np.unique(subsets.codes[usable]):
         rows = usable[subsets.codes[usable] == code]
         refuse_repeats(subjects, rows)
-        times, events, present = follow_up.time[rows], follow_up.event[rows], groups[rows]
-        keys, grid = {"by": subsets.names[code], "variable": group, "n": len(rows)}, _round_times(times.max())
+        times = follow_up.time[rows]
+        events = follow_up.event[rows]
+        present = groups[rows]
+        keys = {"by": subsets.names[code], "variable": group, "n": len(rows)}
+        grid = _round_times(times.max())
         for member, level in zip(present.indicators().T, present.names, strict=True):
             own = {"by": keys["by"], "level": level}
             curve = _curve(times[member], events[member], confidence_level)

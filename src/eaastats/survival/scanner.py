@@ -10,6 +10,7 @@ from eaastats.numerics import Array
 from eaastats.numerics.cox import CoxFit, RiskSets, fit_cox
 from eaastats.numerics.cutpoints import AdjustedScan, LogRankScan, MaxstatScan, Scan, admissible_splits
 from eaastats.numerics.linear import LinearModel
+from eaastats.numerics.newton import TOLERANCE
 from eaastats.numerics.resampling import bootstrap_counts
 
 # A resample can put every event on one side. A normal prior of SD 2.5 keeps its log hazard ratio finite.
@@ -44,8 +45,9 @@ class Scanner:
         self.method, self.sets, self.adjustment, self.min_share = method, sets, adjustment, min_share
         self.null_beta = np.zeros(0)
         if method == "adjusted":
-            null = fit_cox(sets, adjustment, start, **({} if start is None else {"tolerance": RESAMPLE_TOLERANCE}))
-            self.null_beta, self._residuals = null.beta, null.likelihood.martingale_residuals()
+            null = fit_cox(sets, adjustment, start, tolerance=TOLERANCE if start is None else RESAMPLE_TOLERANCE)
+            self.null_beta = null.beta
+            self._residuals = null.likelihood.martingale_residuals()
             self._basis = LinearModel(np.hstack([sets.strata[:, None] == np.unique(sets.strata), adjustment])).basis
 
     def search(self, marker: Array) -> Search | None:
@@ -58,9 +60,8 @@ class Scanner:
         if self.method == "adjusted":
             scan = AdjustedScan(self._residuals[order], self._basis.take(order, axis=1), splits)
         else:
-            scan = (LogRankScan if self.method == "logrank" else MaxstatScan)(
-                self.sets.time[order], self.sets.event[order], splits
-            )
+            unadjusted = LogRankScan if self.method == "logrank" else MaxstatScan
+            scan = unadjusted(self.sets.time[order], self.sets.event[order], splits)
         best = int(np.argmax(scan.chi_square >= scan.chi_square.max() * (1 - 1e-10)))
         return Search(scan, splits, marker[order[splits - 1]], best)
 
@@ -77,7 +78,8 @@ class Scanner:
 
         Optimism is how much larger the log hazard ratio is in the resample than at the same cutoff in the data.
         """
-        rng, found = np.random.default_rng(seed), np.full((len(markers), draws, 3), np.nan)
+        rng = np.random.default_rng(seed)
+        found = np.full((len(markers), draws, 3), np.nan)
         by_time = self.sets.time.argsort(kind="stable").argsort()
         in_the_data = cache(lambda row, cutoff: self.shrunk_log_ratio(markers[row] > cutoff))
         for draw in progress(range(draws), "Bootstrap of the cutoff"):

@@ -6,11 +6,11 @@ from typing import Any
 import pandas as pd
 
 from eaastats.core.errors import listed
-from eaastats.report.findings.wording import Finding, Reader, Verdict, amount, is_found, q_text, share
+from eaastats.report.findings.wording import Finding, Reader, Verdict, amount, differs, is_found, q_text, share
 
 
 def accuracy(reader: Reader) -> Iterator[Finding]:
-    errors = sorted((row for row in reader.rows("rmse") if pd.notna(row.estimate)), key=lambda row: row.estimate)
+    errors = sorted(reader.estimated("rmse"), key=lambda row: row.estimate)
     if not errors:
         yield reader.nothing("Accuracy", reader.rows("rmse"))
         return
@@ -39,7 +39,7 @@ def accuracy(reader: Reader) -> Iterator[Finding]:
 
 
 def stability(reader: Reader) -> Iterator[Finding]:
-    tested = [row for row in reader.rows("overall") if pd.notna(row.q_value)]
+    tested = reader.tested("overall")
     if not tested:
         yield reader.nothing("Stability", reader.rows("overall"))
         return
@@ -53,17 +53,13 @@ def stability(reader: Reader) -> Iterator[Finding]:
     found = [row for row in tested if is_found(row)]
     widest = max(found or tested, key=lambda row: (not reader.is_score(row), gaps.get(row.clock, 0)))
     variable = tested[0].variable
-    headline = (
-        f"the relation to age differs by {variable} for {share(found, tested)}. "
-        if found
-        else f"no difference by {variable} was shown. "
-    ) + f"At one age, the references' lines for {widest.clock} lie up to {gap(widest)} apart ({q_text(widest)})."
+    verdict = f"the relation to age differs by {variable} for {share(found, tested)}"
+    verdict = verdict if found else f"no difference by {variable} was shown"
+    lines = f"the references' lines for {widest.clock} lie up to {gap(widest)} apart"
+    headline = f"{verdict}. At one age, {lines} ({q_text(widest)})."
     particulars = [
         f"{row.clock}: {'differs' if is_found(row) else 'not shown'} ({q_text(row)}); lines up to {gap(row)} apart."
         for row in tested
     ]
-    verdicts = {
-        row.clock: Verdict(f"{'differs' if is_found(row) else 'not shown'}, {q_text(row)}", is_found(row))
-        for row in tested
-    }
+    verdicts = {row.clock: differs(row) for row in tested}
     yield Finding("Stability", reader.by, headline, particulars, verdicts)

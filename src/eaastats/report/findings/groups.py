@@ -21,12 +21,10 @@ def _bias_by(reader: Reader, variable: Column) -> Finding:
     def by_level(measure: str) -> dict[tuple[Column, str], Any]:
         return {(row.clock, row.level): row for row in reader.rows(measure, variable=variable) if row.level != JOINT}
 
-    question, shifts, per_sd, detectable = (
-        f"Bias by {variable}",
-        by_level("shift"),
-        by_level("shift_sd"),
-        by_level("detectable_shift"),
-    )
+    question = f"Bias by {variable}"
+    shifts = by_level("shift")
+    per_sd = by_level("shift_sd")
+    detectable = by_level("detectable_shift")
     tested = [row for row in shifts.values() if pd.notna(row.q_value)]
     if not tested:
         return reader.nothing(question, list(shifts.values()))

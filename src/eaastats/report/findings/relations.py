@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from eaastats.core.table import JOINT
-from eaastats.report.findings.wording import Finding, Reader, Verdict, amount, is_found, q_text, share
+from eaastats.report.findings.wording import Finding, Reader, Verdict, amount, differs, is_found, q_text, share
 
 
 def ancova(reader: Reader) -> Iterator[Finding]:
@@ -37,20 +37,15 @@ def ancova(reader: Reader) -> Iterator[Finding]:
         for term in tested
         if (own := [row for row in shifts if row.clock == term.clock])
     ]
-    verdicts = {
-        row.clock: Verdict(f"{'differs' if is_found(row) else 'not shown'}, {q_text(row)}", is_found(row))
-        for row in tested
-    }
+    verdicts = {row.clock: differs(row) for row in tested}
     yield Finding(question, reader.by, headline, particulars, verdicts)
 
 
 def associations(reader: Reader) -> Iterator[Finding]:
     names = {"partial_r": "partial r", "r": "r", "odds_ratio": "odds ratio"}
     for variable in reader.table.variable.unique():
-        question, rows = (
-            f"Association with {variable}",
-            [row for measure in names for row in reader.rows(measure, variable=variable)],
-        )
+        question = f"Association with {variable}"
+        rows = [row for measure in names for row in reader.rows(measure, variable=variable)]
         tested = [row for row in rows if pd.notna(row.q_value)]
         if not tested:
             yield reader.nothing(question, rows)
@@ -75,9 +70,7 @@ def associations(reader: Reader) -> Iterator[Finding]:
 
 
 def reliability(reader: Reader) -> Iterator[Finding]:
-    measured = sorted(
-        (row for row in reader.rows("icc_acceleration") if pd.notna(row.estimate)), key=lambda row: row.estimate
-    )
+    measured = sorted(reader.estimated("icc_acceleration"), key=lambda row: row.estimate)
     if not measured:
         yield reader.nothing("Reliability", reader.rows("icc_acceleration"))
         return
@@ -92,22 +85,14 @@ def reliability(reader: Reader) -> Iterator[Finding]:
 
 
 def classification(reader: Reader) -> Iterator[Finding]:
-    areas = sorted((row for row in reader.rows("auc") if pd.notna(row.estimate)), key=lambda row: -row.estimate)
+    areas = sorted(reader.estimated("auc"), key=lambda row: -row.estimate)
     if not areas:
         yield reader.nothing("Classification", reader.rows("auc"))
         return
     lines = [f"{row.clock} has an AUC of {reader.size(row)}." for row in areas]
-    calls = [
-        f"{name} {reader.size(row)}"
-        for name in ("sensitivity", "specificity")
-        for row in reader.rows(name, clock=areas[0].clock)
-        if pd.notna(row.estimate)
-    ]
-    headline = lines[0] + f" At its threshold: {' and '.join(calls)}." * bool(calls)
-    yield Finding(
-        "Classification",
-        reader.by,
-        headline,
-        lines[1:],
-        {row.clock: Verdict(f"AUC {amount(row.estimate)}", is_found(row)) for row in areas},
-    )
+    best = areas[0].clock
+    names = ("sensitivity", "specificity")
+    calls = [f"{name} {reader.size(row)}" for name in names for row in reader.estimated(name, clock=best)]
+    headline = f"{lines[0]} At its threshold: {' and '.join(calls)}." if calls else lines[0]
+    verdicts = {row.clock: Verdict(f"AUC {amount(row.estimate)}", is_found(row)) for row in areas}
+    yield Finding("Classification", reader.by, headline, lines[1:], verdicts)

@@ -20,10 +20,8 @@ def site_tests(reader: Reader) -> Iterator[Finding]:
 
 def attribution(reader: Reader) -> Iterator[Finding]:
     for total in reader.rows("shift"):
-        question, parts = (
-            f"Shift of {total.level} against {total.baseline}",
-            reader.rows("contribution", level=total.level)[:LISTED],
-        )
+        question = f"Shift of {total.level} against {total.baseline}"
+        parts = reader.rows("contribution", level=total.level)[:LISTED]
         if pd.isna(total.estimate):
             yield reader.nothing(question, [total])
             continue

@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-import pandas as pd
-
 from eaastats.core.errors import listed
 from eaastats.report.findings.wording import Finding, Reader, Verdict, amount, is_found, q_text, share
 
 
 def cox(reader: Reader) -> Iterator[Finding]:
-    tested = [row for row in reader.rows("hazard_ratio_per_sd") if pd.notna(row.q_value)]
+    tested = reader.tested("hazard_ratio_per_sd")
     if not tested:
         yield reader.nothing("Survival", reader.rows("hazard_ratio_per_sd"))
         return
-    in_years = {row.clock: row for row in reader.rows("hazard_ratio") if pd.notna(row.estimate)}
-    found, strongest = [row for row in tested if is_found(row)], max(tested, key=lambda row: abs(row.statistic))
+    in_years = {row.clock: row for row in reader.estimated("hazard_ratio")}
+    found = [row for row in tested if is_found(row)]
+    strongest = max(tested, key=lambda row: abs(row.statistic))
     headline = (
         f"acceleration is related to the hazard for {share(found, tested)}. "
         if found
@@ -35,11 +34,11 @@ def cox(reader: Reader) -> Iterator[Finding]:
 
 
 def cutoffs(reader: Reader) -> Iterator[Finding]:
-    question, tested = "Cutoff, exploratory", [row for row in reader.rows("cutoff") if pd.notna(row.q_value)]
+    question, tested = "Cutoff, exploratory", reader.tested("cutoff")
     if not tested:
         yield reader.nothing(question, reader.rows("cutoff"))
         return
-    ratios = {row.clock: row for row in reader.rows("hazard_ratio") if pd.notna(row.estimate)}
+    ratios = {row.clock: row for row in reader.estimated("hazard_ratio")}
 
     def sentence(row: Any) -> str:
         ratio = f", with a corrected hazard ratio of {reader.size(ratios[row.clock])}" if row.clock in ratios else ""

@@ -50,6 +50,12 @@ class Reader:
             chosen &= self.table[key] == value
         return list(self.table[chosen].itertuples())
 
+    def tested(self, measure: str, **keys: object) -> list[Any]:
+        return [row for row in self.rows(measure, **keys) if pd.notna(row.q_value)]
+
+    def estimated(self, measure: str, **keys: object) -> list[Any]:
+        return [row for row in self.rows(measure, **keys) if pd.notna(row.estimate)]
+
     def detail(self, name: str) -> pd.DataFrame:
         frame = self.result.details[name]
         return frame[frame.by == self.by] if "by" in frame else frame
@@ -73,7 +79,7 @@ class Reader:
 
 
 def amount(value: float, unit: str = "", signed: bool = False) -> str:
-    return f"{'+' * (signed and value > 0)}{format_number(value)} {unit}".strip()
+    return f"{'+' if signed and value > 0 else ''}{format_number(value)} {unit}".strip()
 
 
 def q_text(row: Any) -> str:
@@ -82,6 +88,10 @@ def q_text(row: Any) -> str:
 
 def is_found(row: Any) -> bool:
     return bool(row.q_value < FALSE_DISCOVERY_RATE)
+
+
+def differs(row: Any) -> Verdict:
+    return Verdict(f"{'differs' if is_found(row) else 'not shown'}, {q_text(row)}", is_found(row))
 
 
 def share(found: list[Any], tested: list[Any]) -> str:

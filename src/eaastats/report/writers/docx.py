@@ -53,15 +53,22 @@ def write(document: Document, folder: Path) -> None:
 
 def _set_up(file: Any, title: str) -> None:
     section = file.sections[0]
-    section.orientation, section.page_width, section.page_height = WD_ORIENT.LANDSCAPE, Mm(297), Mm(210)
+    section.orientation = WD_ORIENT.LANDSCAPE
+    section.page_width = Mm(297)
+    section.page_height = Mm(210)
     section.left_margin = section.right_margin = section.top_margin = section.bottom_margin = Inches(0.7)
     normal, cell = file.styles["Normal"], file.styles.add_style("Cell", 1)
-    normal.font.name, normal.font.size, normal.paragraph_format.space_after = "Arial", Pt(10), Pt(4)
+    normal.font.name = "Arial"
+    normal.font.size = Pt(10)
+    normal.paragraph_format.space_after = Pt(4)
     cell.font.name, cell.font.size = "Arial", Pt(8)
-    cell.paragraph_format.space_after, cell.paragraph_format.line_spacing = Pt(1), 1
+    cell.paragraph_format.space_after = Pt(1)
+    cell.paragraph_format.line_spacing = 1
     file.styles["Heading 1"].font.color.rgb = RGBColor(0, 0, 0)
     properties = file.core_properties
-    properties.title, properties.author, properties.comments = printable(title)[:255], "", ""
+    properties.title = printable(title)[:255]
+    properties.author = ""
+    properties.comments = ""
 
 
 def _paragraph(file: Any, text: str, lead: str = "", size: int | None = None) -> Any:
@@ -96,7 +103,9 @@ def _table(file: Any, page: Page) -> None:
 
 def _row(texts: list[str], numeric: list[bool], widths: list[int], header: bool) -> str:
     rule = f'<w:tcBorders>{RULE.format("bottom", 4)}</w:tcBorders><w:vAlign w:val="bottom"/>' * header
-    right, bold, keep = '<w:jc w:val="right"/>', "<w:rPr><w:b/></w:rPr>" * header, "<w:keepNext/>" * header
+    right = '<w:jc w:val="right"/>'
+    bold = "<w:rPr><w:b/></w:rPr>" * header
+    keep = "<w:keepNext/>" * header
     cells = "".join(
         f'<w:tc><w:tcPr><w:tcW w:w="{width}" w:type="dxa"/>{rule}</w:tcPr><w:p><w:pPr><w:pStyle w:val="Cell"/>{keep}'
         f"{right * number}</w:pPr><w:r>{bold}<w:t>{escape(printable(text))}</w:t></w:r></w:p></w:tc>"

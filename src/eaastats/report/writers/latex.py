@@ -57,9 +57,11 @@ def _blocks(document: Document) -> Iterator[str]:
     for table, page in document.pages:
         yield rf"\tabletitle{{Table {table.number}.}}{{{_text(table.caption)}}}"
         yield from _table(page)
-    yield from [r"\clearpage\section*{Figures}"] * bool(document.figures)
+    if document.figures:
+        yield r"\clearpage\section*{Figures}"
     for picture in document.pictures:
-        figure, size = picture.figure, rf"width={picture.width:.2f}in,height=0.8\textheight,keepaspectratio"
+        figure = picture.figure
+        size = rf"width={picture.width:.2f}in,height=0.8\textheight,keepaspectratio"
         yield (
             rf"\begin{{minipage}}{{\textwidth}}\includegraphics[{size}]{{figures/{figure.stem}.pdf}}\par"
             rf"\textbf{{Figure {figure.number}.}} {_text(figure.caption)}.\end{{minipage}}\bigskip"
