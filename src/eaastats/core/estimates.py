@@ -76,11 +76,9 @@ class Estimates:
         """Rows in the caller's order of clocks, whatever parts they were fitted in."""
         by = {name: place for place, name in enumerate([None] if self.study.by is None else self.study.by.names)}
         clocks = {name: place for place, name in enumerate(self.study.values)}
-        places = [
-            np.broadcast_to(
-                [by[block["by"]] * len(clocks) + clocks[name] for name in block["clock"]], block_length(block)
-            )
-            for block in blocks
-        ]
-        order = np.concatenate(places).argsort(kind="stable")
+        places: list[int] = []
+        for block in blocks:
+            own = [by[block["by"]] * len(clocks) + clocks[name] for name in block["clock"]]
+            places += own * (block_length(block) // len(own))
+        order = np.argsort(places, kind="stable")
         return {key: values[order] for key, values in stacked(blocks).items()}

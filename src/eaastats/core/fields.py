@@ -14,7 +14,7 @@ NUMBERS = (*INTERVAL, "statistic", "p_value", "df", "df2")
 
 def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_level: float) -> Fields:
     """An estimate with its t interval and two-sided test. An infinite df gives the normal ones."""
-    distinct, which = np.unique(df, return_inverse=True)
+    distinct, which = np.unique(df, return_inverse=True) if np.ndim(df) else (df, ())
     reach = special.stdtrit(distinct, (1 + confidence_level) / 2)[which] * std_error
     statistic = estimate / np.where(std_error > 0, std_error, np.nan)
     return {

@@ -1,10 +1,14 @@
 """Writes files whole or not at all, and keeps users' text from becoming a formula."""
 
+import csv
+import io
 import os
 import re
 import tempfile
+from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from eaastats.core.errors import InputError
@@ -30,12 +34,15 @@ def write_whole(path: FilePath, content: bytes) -> Path:
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """With the byte-order mark that Excel needs to read UTF-8, where there is more than ASCII."""
-    frame = frame.copy()
-    for place, dtype in enumerate(frame.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            codes, distinct = pd.factorize(frame.iloc[:, place])
-            frame.isetitem(place, pd.Series([*map(as_text, distinct), ""], dtype=object).to_numpy()[codes])
-    text = frame.to_csv(index=False, header=[as_text(name) for name in frame], lineterminator="\n")
+    cells = frame.astype(object).to_numpy(na_value=None, copy=True)
+    textual = {dtype for dtype in frame.dtypes.unique() if not pd.api.types.is_numeric_dtype(dtype)}
+    for place in np.flatnonzero(frame.dtypes.isin(textual)):
+        codes, distinct = pd.factorize(frame.iloc[:, place])
+        cells[:, place] = np.array([*map(as_text, distinct), ""], dtype=object)[codes]
+    # pandas' own writer takes several times as long.
+    with io.StringIO() as file:
+        csv.writer(file, lineterminator="\n").writerows(chain([map(as_text, frame.columns.tolist())], cells))
+        text = file.getvalue()
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
