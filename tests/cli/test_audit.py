@@ -87,3 +87,12 @@ def test_an_id_given_as_a_group_is_refused_under_a_cap(tmp_path, option):
     done = subprocess.run(command, cwd=tmp_path, preexec_fn=cap, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "200,000 levels, and the limit is" in done.stderr
+
+
+def test_applying_a_clock_loads_no_heavy_library(tmp_path):
+    (tmp_path / "clock.csv").write_text("site,weight\ncg01,10\ncg02,20\n")
+    (tmp_path / "betas.csv").write_text("site,a\ncg01,0.5\ncg02,0.25\n")
+    words = [sys.executable, "-X", "importtime", "-m", "eaastats", "predict", "clock.csv", "betas.csv"]
+    imported = subprocess.run(words, capture_output=True, text=True, cwd=tmp_path).stderr
+    assert (tmp_path / "predictions.csv").read_text() == "sample,predicted,filled_share\na,10.0,0.0\n"
+    assert not [name for name in ("sklearn", "scipy", "numba", "matplotlib") if f" {name}\n" in imported]

@@ -7,6 +7,7 @@ import eaastats as ea
 from eaastats.core.formatting import format_number, format_p
 from eaastats.core.levels import as_levels, covariate
 from eaastats.core.table import benjamini_hochberg
+from eaastats.core.text import fold_all
 
 
 @pytest.mark.parametrize("value", ["45 yrs", ">89", "85+", -999, 999, -9, -1, np.inf])
@@ -99,3 +100,9 @@ def test_a_result_is_frozen_and_prints_text_as_text(samples):
     assert "<b>x</b>" in repr(result)
     with pytest.raises(AttributeError):
         result.methods = ""
+
+
+def test_folding_many_texts_keeps_each_apart():
+    texts = [" Stage  I. ", "", "a\0b", "\N{FULLWIDTH LATIN CAPITAL LETTER A}\n", "Straße", ".", 7]
+    assert fold_all(texts) == ["stage i", "", "a b", "a", "strasse", "", "7"]
+    assert fold_all([]) == []

@@ -98,3 +98,29 @@ def test_signals_become_betas_and_detection_masks_them(tmp_path):
 def test_faults_are_named(tmp_path, text, options, message):
     with pytest.raises(ea.InputError, match=message):
         read(tmp_path, text, **options)
+
+
+@pytest.mark.parametrize("frame", [BETAS, BETAS.T], ids=["samples in rows", "sites in rows"])
+@pytest.mark.parametrize("closing", ["Total", "Mean", None])
+def test_units_closing_totals_and_notes_are_not_data(tmp_path, frame, closing):
+    header, body = frame.to_csv(index_label="id").split("\n", 1)
+    units = ",(beta)" * frame.shape[1]
+    last = "Source: simulated\n" if closing is None else frame.mean().to_frame(closing).T.to_csv(header=False)
+    same(read(tmp_path, f"{header}\n{units}\n{body}{last}"))
+
+
+def test_a_sample_named_like_a_total_is_kept_among_the_others(tmp_path):
+    named = BETAS.rename(index={"b": "mean"})
+    same(read(tmp_path, named.to_csv()), named)
+
+
+def test_a_short_line_is_not_made_up_for_by_a_long_one(tmp_path):
+    with pytest.raises(ea.InputError, match="Line 3 has 2 values"):
+        read(tmp_path, "site,a,b,c\ncg01,.1,.2,.3\ncg02,.1,.2\ncg03,.1,.2,.3,.4\ncg04,.1,.2,.3\n")
+
+
+def test_intensities_are_matched_by_label():
+    methylated, unmethylated = 1000 * BETAS, 1000 * (1 - BETAS)
+    same(ea.betas_from_intensities(methylated, unmethylated.iloc[::-1, ::-1], offset=0))
+    with pytest.raises(ea.InputError, match="same samples and sites"):
+        ea.betas_from_intensities(methylated, unmethylated.iloc[1:])

@@ -122,3 +122,21 @@ def test_a_label_merged_down_a_column_labels_each_row(tmp_path):
 def test_a_short_utf8_file_is_not_taken_for_windows_text(tmp_path, text):
     (path := tmp_path / "t.csv").write_text(f"site,label\ncg00000001,a\ncg00000002,{text}\n", "utf-8")
     assert ea.read_table(path).label[1] == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_its_mark_is_named(tmp_path, encoding):
+    (tmp_path / "t.csv").write_text("id,age\na,30\nb,40\n", encoding=encoding)
+    with pytest.raises(ea.InputError, match="UTF-16"):
+        ea.read_table(tmp_path / "t.csv")
+
+
+def test_a_long_table_is_typed_by_all_its_rows(tmp_path):
+    """Columns are first tried on a few rows, and large tables are typed in threads."""
+    plain = pd.DataFrame(np.arange(120_000).reshape(-1, 4).astype(str), columns=["whole", "code", "word", "gap"])
+    plain.iloc[-1, 1:] = ["007", "seven", "n/a"]
+    plain.to_csv(tmp_path / "t.csv", index=False)
+    table = ea.read_table(tmp_path / "t.csv")
+    assert table.iloc[-1, :3].tolist() == [119_996, "007", "seven"]
+    assert table.gap.dtype == float
+    assert table.gap.isna().sum() == 1

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from support import close, stored
 
 import eaastats as ea
@@ -120,3 +120,31 @@ def test_column_statistics_with_ties_and_gaps_equal_scipy():
     x, y = BETAS.T.round(1).to_numpy(), REFERENCE.A.round(1).to_numpy()
     close(rank_sum_test(x, y > 0.5), list(stats.mannwhitneyu(x[y > 0.5], x[y <= 0.5], nan_policy="omit")))
     close(rank_correlations(x, y)[0], [stats.spearmanr(column, y, nan_policy="omit").statistic for column in x.T])
+
+
+@pytest.mark.parametrize("method", ["cp", "cp_sum_to_one"])
+@pytest.mark.parametrize("types", [3, 12, 40])
+def test_projection_equals_scipy_with_alike_types_gaps_and_pure_samples(method, types):
+    rng = np.random.default_rng(types)
+    pure = 0.8 * rng.random((300, 1)) + 0.2 * rng.random((300, types))
+    mixed = rng.dirichlet(np.full(types, 0.2), 40) @ pure.T * rng.uniform(0.8, 1.1, (40, 1))
+    y = np.vstack([pure.T[:3], (mixed + rng.normal(0, 0.03, mixed.shape)).clip(0, 1)])
+    y[rng.random(y.shape) < 0.1] = np.nan
+    reference = pd.DataFrame(pure, [f"cg{n}" for n in range(300)]).add_prefix("type")
+    found = ea.deconvolve(pd.DataFrame(y, columns=reference.index), reference, method)
+    x = pure if method == "cp_sum_to_one" else np.column_stack([pure, np.zeros(300)])
+    for sample, own in zip(y, found.to_numpy()[:, :types], strict=True):
+        # A heavily weighted extra row holds the sum at one.
+        has = ~np.isnan(sample)
+        expected = optimize.nnls(np.vstack([x[has], np.full(x.shape[1], 1e6)]), np.append(sample[has], 1e6))[0]
+        assert np.abs(own - expected[:types]).max() < 1e-6
+
+
+def test_ranks_among_some_samples_equal_ranking_them_afresh():
+    from eaastats.numerics.ranks import ranks_among, sorting_order
+
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random((20, 50)) < 0.1, np.nan, rng.integers(12, size=(20, 50)))
+    rows, samples = rng.permutation(20)[:9], rng.permutation(50)[:31]
+    expected = stats.rankdata(values[rows][:, samples], axis=1, nan_policy="omit")
+    close(ranks_among(values, sorting_order(values), rows, samples), expected)

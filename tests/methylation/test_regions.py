@@ -119,3 +119,18 @@ def test_positions_as_r_and_pandas_write_them(tmp_path):
     bed.write_text("chr1\t1.23E+08\t1.24E+08\nchr2\t20\t30\n")
     with pytest.raises(ea.InputError, match="Line 1"):
         ea.read_regions(bed)
+
+
+def test_nearest_equals_a_search_of_every_target():
+    rng = np.random.default_rng(0)
+    sites, targets = (
+        pd.DataFrame({"chrom": rng.choice(chroms, count), "start": rng.permutation(10**6)[:count]}).rename(index=str)
+        for chroms, count in ((["chr1", "chr2", "chr3", "chrY"], 200), (["chr3", "chr1", "chr4"], 40))
+    )
+    found = nearest(sites, targets)
+    for name, site in sites.iterrows():
+        distances = (targets.start[targets.chrom == site.chrom] - site.start).abs()
+        if len(distances):
+            assert found.loc[name].tolist() == [distances.idxmin(), distances.min()]
+        else:
+            assert found.loc[name].isna().all()

@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -8,6 +10,7 @@ from eaastats.numerics.error_measures import Median
 from eaastats.numerics.linear import LinearModel
 from eaastats.numerics.resampling import assign_folds, resampling_p
 from eaastats.numerics.sandwich import Hypothesis, Sandwich
+from eaastats.numerics.threads import thread_map
 
 rng = np.random.default_rng(0)
 X = np.column_stack([np.ones(60), rng.normal(size=(60, 3))])
@@ -52,3 +55,17 @@ def test_folds_keep_units_whole_and_spread_each_stratum():
 
 def test_resampling_p_counts_ties_and_is_never_zero():
     close(resampling_p(np.array([[1.0, 2, 3], [1, 2, 3]]), np.array([2.0, 9])), [3 / 4, 1 / 4])
+
+
+def test_a_tall_design_is_solved_as_numpy_solves_it():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(9000, 6)), rng.normal(size=9000)
+    model = LinearModel(np.column_stack([x, x[:, 0] - x[:, 1]]))
+    assert model.rank == 6
+    np.testing.assert_allclose(model.residuals(y), y - x @ np.linalg.lstsq(x, y)[0], atol=1e-12)
+
+
+def test_threads_keep_the_order_and_read_a_stream_only_a_little_ahead():
+    stream = iter(range(1000))
+    assert list(islice(thread_map(lambda number: 2 * number, stream), 5)) == [0, 2, 4, 6, 8]
+    assert next(stream) < 30

@@ -124,3 +124,31 @@ def test_kaplan_meier_equals_r(samples):
 def test_an_unreached_median_is_a_note(samples):
     result = ea.kaplan_meier(samples.assign(event=samples.event * (samples.group != "c")), group="group", **OUTCOME)
     assert "not reached" in row(result, "median_survival", level="c").note
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_curves_and_the_log_rank_test_equal_lifelines(seed):
+    from lifelines import KaplanMeierFitter
+    from lifelines.statistics import multivariate_logrank_test
+
+    rng = np.random.default_rng(seed)
+    time, event, group = rng.integers(seed % 2, 15, 80), rng.random(80) < 0.6, rng.integers(4, size=80)
+    data = pd.DataFrame({"time": time, "event": event, "group": group})
+    result = ea.kaplan_meier(data, group="group", confidence_level=0.9, **OUTCOME)
+    test = multivariate_logrank_test(time, group, event)
+    close(row(result, "logrank")[["statistic", "df", "p_value"]], [test.test_statistic, 3, test.p_value])
+    for level, curve in result.details["curves"].groupby("level"):
+        fit = KaplanMeierFitter(alpha=0.1).fit(time[group == int(level)], event[group == int(level)])
+        alive = curve.survival.to_numpy() > 0
+        close(curve[["time", "survival"]], fit.survival_function_.reset_index())
+        close(curve[["at_risk", "events", "censored"]], fit.event_table[["at_risk", "observed", "censored"]])
+        close(curve[["conf_low", "conf_high"]][alive], fit.confidence_interval_[alive])
+        assert curve.conf_low[~alive].isna().all()
+
+
+def test_a_group_gone_before_the_first_event_adds_no_degree_of_freedom(samples):
+    early = pd.DataFrame({"time": [0, 0], "event": 0, "group": "early"})
+    with_it, without = (
+        ea.kaplan_meier(data, group="group", **OUTCOME) for data in (pd.concat([samples, early]), samples)
+    )
+    close(row(with_it, "logrank")[["statistic", "df"]], row(without, "logrank")[["statistic", "df"]])

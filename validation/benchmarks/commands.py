@@ -59,7 +59,10 @@ CASES = [
         "Rscript: accuracy, comparisons, bias",
         predictions.prepare,
         predictions.SIZES,
-        subcommand(f"{AUDIT} --no-sensitivity --formats csv", lambda folder: table(folder, "accuracy_summary").rmse[0]),
+        subcommand(
+            f"{AUDIT} --against clock0 --no-sensitivity --formats csv",
+            lambda folder: table(folder, "accuracy_summary").rmse[0],
+        ),
         "audit_command",
     ),
     Case(

@@ -85,6 +85,11 @@ def ancova(data, clocks):
     return table.estimate[(table.measure == "partial_eta2") & (table.variable == "group")]
 
 
+def audit(data, clocks):
+    supplement = ea.audit(data, clocks, groups="group", covariates="sex", against="clock0", sensitivity=False)
+    return supplement.results["accuracy"].table.estimate[0]
+
+
 def ensemble(data, clocks):
     return ea.clocks.Ensemble().fit(data[clocks], data.age).predict(data[clocks])[:1000]
 
@@ -136,6 +141,7 @@ CASES = [
         "areas",
         growing("rows", 500, 20_000, clocks=4),
     ),
+    case("`audit`", "accuracy, comparisons and bias as above", audit, "audit"),
     case("`Ensemble`", "`lm`", ensemble, "ensemble", COMPLETE_SIZES),
     case("`obesity`", "`ifelse`", lambda d, _: ea.obesity(d.age)[:1000] == "obese", "obesity", COMPLETE_SIZES),
     case("`find_clocks`", "none", lambda d, _: len(ea.find_clocks(d)), None),

@@ -64,8 +64,8 @@ class Fit:
         return withheld(self._f_test(testable, outcome), outcome.exact, EXACT_FIT)
 
     def explained(self, contrasts: Array, outcome: Outcome) -> Array:
-        """The sum of squares lost by the nested model in which `contrasts` are zero: Type II."""
-        directions = np.linalg.qr((self.model.influence(self.model.testable(contrasts)) @ self.model.basis.T).T)[0]
+        """The sum of squares lost by the nested model in which testable `contrasts` are zero: Type II."""
+        directions = np.linalg.qr((self.model.influence(contrasts) @ self.model.basis.T).T)[0]
         return np.square(outcome.values @ self.model.weighted_basis.T @ directions).sum(axis=1)
 
     def rss(self, outcome: Outcome) -> Array:

@@ -42,8 +42,8 @@ class TermsModel:
             fields = {"note": f"no test: an adjustment of over {MOST_LEVELS_TESTED} levels is not tested"}
         else:
             fields = self.comparison(name, term).joint()
-        if fit.model.df and len(fit.model.testable(contrasts)):
-            explained = fit.explained(contrasts, self.outcome)
+        if fit.model.df and len(testable := fit.model.testable(contrasts)):
+            explained = fit.explained(testable, self.outcome)
             fields["estimate"] = explained / (explained + fit.rss(self.outcome))
         return fields | {"level": JOINT}
 

@@ -23,7 +23,7 @@ def t_fields(estimate: Array, std_error: Array, df: Array | float, confidence_le
         "conf_low": estimate - reach,
         "conf_high": estimate + reach,
         "statistic": statistic,
-        "df": np.nan if np.all(np.isinf(df)) else df,
+        "df": np.nan if np.isinf(df).all() else df,
         "p_value": 2 * special.stdtr(df, -np.abs(statistic)),
     }
 

@@ -82,7 +82,9 @@ def stacked(blocks: Sequence[Mapping[str, Any]]) -> dict[str, Array]:
 
 
 def _column(pieces: list[tuple[slice, Any]], length: int, complete: bool) -> Array:
-    kinds = {np.asarray(value).dtype.kind for _, value in pieces} | (set() if complete else {"f"})
+    kinds = {"O" if isinstance(value, str) else np.asarray(value).dtype.kind for _, value in pieces} | (
+        set() if complete else {"f"}
+    )
     dtype = next((dtype for dtype, own in NUMERIC_KINDS.items() if kinds <= own), object)
     column: Array = np.empty(length, dtype) if complete else np.full(length, np.nan, dtype)
     for span, value in pieces:

@@ -39,7 +39,9 @@ class GeneLists:
         recode, genes = pd.factorize(keys, sort=True)
         codes = recode[written.indices.to_numpy()]
         owner = owners[lists.value_parent_indices().to_numpy()]
-        pairs = pd.unique((owner * len(keys) + codes)[codes >= 0])
+        pairs = (owner * len(keys) + codes)[codes >= 0]
+        # Sorting shows that there are no repeats far sooner than hashing removes them.
+        pairs = pairs if np.diff(np.sort(pairs)).all() else pd.unique(pairs)
         return cls(names, pd.Index(genes, dtype=object), *np.divmod(pairs, max(len(keys), 1)))
 
 

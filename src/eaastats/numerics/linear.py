@@ -56,14 +56,18 @@ class LinearModel:
         return contrasts @ self._to_basis.T @ self.weighted_basis
 
     def estimable(self, contrasts: Array) -> Array:
+        if not len(self._aliased):
+            return np.ones(contrasts.shape[:-1], bool)
         scaled = contrasts / self._scale
-        return np.linalg.norm(scaled @ self._aliased.T, axis=-1) <= 1e-6 * np.linalg.norm(scaled, axis=-1)
+        aliased = scaled @ self._aliased.T
+        return np.vecdot(aliased, aliased) <= 1e-12 * np.vecdot(scaled, scaled)
 
     def testable(self, contrasts: Array) -> Array:
         """Independent contrasts that span the estimable part of the given ones."""
         if not len(contrasts):
             return contrasts
-        span = linalg.orth((contrasts / self._scale).T).T
+        _, sizes, directions = np.linalg.svd(contrasts / self._scale, full_matrices=False)
+        span = directions[sizes > 1e-12 * sizes[0]]
         combinations, overlap, _ = np.linalg.svd(span @ self._aliased.T)
         return combinations[:, (overlap > 1e-6).sum() :].T @ span * self._scale
 

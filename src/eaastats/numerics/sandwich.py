@@ -5,8 +5,8 @@ model (independent errors of one variance) the residuals have covariance I + U' 
 so every sum over pairs of samples reduces to small matrices.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import sparse, special
@@ -27,11 +27,14 @@ class Sandwich:
         self.factor, self.signs = _residual_factor(model)
         if clusters is None:
             self._variances = 1 + np.einsum("r,rn,rn->n", self.signs, self.factor, self.factor)
+            self._inflation = _pseudo_power(self._variances, -0.5)
+            self.fits_some_exactly = bool(self._variances.min() <= SINGULAR)
         else:
             sizes = np.bincount(clusters)
             self._order = np.argsort(clusters, kind="stable")
             self._starts = np.concatenate([[0], sizes.cumsum()])
             self._blocks = [self._decompose(np.flatnonzero(sizes == size), size) for size in np.unique(sizes)]
+            self.fits_some_exactly = any(variances.min() <= SINGULAR for _, _, variances in self._blocks)
 
     def _decompose(self, clusters: Array, size: int) -> tuple[Array, Array, Array]:
         """Rows, eigenvectors and eigenvalues of the residual covariance within clusters of one size."""
@@ -43,7 +46,7 @@ class Sandwich:
     def adjust(self, values: Array, power: float = -0.5) -> Array:
         """Multiply each cluster's part of `values` by a power of its residual covariance."""
         if self.clusters is None:
-            return values * _pseudo_power(self._variances, power)
+            return values * (self._inflation if power == -0.5 else _pseudo_power(self._variances, power))
         adjusted = values.copy()
         for rows, vectors, variances in self._blocks:
             along = vectors.mT @ values.T[rows]
@@ -56,6 +59,22 @@ class Sandwich:
             return weights * values
         return (sparse.csr_array((weights[self._order], self._order, self._starts)) @ values.T).T
 
+    def overlaps(self, first: Array, others: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """For the clusters' scores under `first` and each of `others`, what their covariance is made of.
+
+        That is each cluster's own covariance, the part of it that comes from U, and the sum of products of U's totals.
+        """
+        if self.clusters is None:
+            for products in first * others:
+                own = products * self._variances
+                yield own, own - products, (self.factor * products) @ self.factor.T
+            return
+        ours = self.totals(first, self.factor)
+        for other in others:
+            theirs = self.totals(other, self.factor)
+            shared = np.einsum("r,rj,rj->j", self.signs, ours, theirs)
+            yield self.totals(first, other) + shared, shared, ours @ theirs.T
+
 
 class Hypothesis:
     """One or more estimable contrasts, to be tested together on any number of outcomes."""
@@ -65,30 +84,29 @@ class Hypothesis:
         self.size = len(contrasts)
         self.influence = sandwich.model.influence(contrasts)
         self.adjusted = sandwich.adjust(self.influence)
-        self._expected = sandwich.adjust(self.influence, power=0) @ self.influence.T
+        visible = sandwich.adjust(self.influence, power=0) if sandwich.fits_some_exactly else self.influence
+        self._expected = visible @ self.influence.T
 
     @cached_property
     def visible_share(self) -> float:
         """The least share of the true variance that residuals can reveal. A level in one cluster hides its own."""
+        if not self.sandwich.fits_some_exactly:
+            return 1.0
         return float(np.linalg.eigvals(np.linalg.solve(self.influence @ self.influence.T, self._expected)).real.min())
 
     def df(self) -> float:
         """Denominator degrees of freedom: those of the Wishart with the covariance estimate's total variance."""
-        sandwich, signs = self.sandwich, self.sandwich.signs
-        unit = np.linalg.solve(np.linalg.cholesky(self._expected), self.adjusted)
-        total, traces = 0.0, np.zeros((2, 1))
-        for s, t in combinations_with_replacement(range(self.size), 2):
-            other = sandwich.totals(unit[t], sandwich.factor)
-            if s == t:
-                first = other
-            shared = np.einsum("r,rj,rj->j", signs, first, other)
-            whole = sandwich.totals(unit[s], unit[t]) + shared
-            cross = first @ other.T
-            pairs = signs @ (cross * (cross + cross.T)) @ signs + whole @ whole - shared @ shared
-            total += pairs if s == t else 2 * pairs
-            if s == t:
-                traces = traces + np.stack([whole, shared])
-        total += traces[0] @ traces[0] - traces[1] @ traces[1]
+        signs = self.sandwich.signs
+        unit = np.linalg.inv(np.linalg.cholesky(self._expected)) @ self.adjusted
+        total = 0.0
+        whole_trace = shared_trace = np.zeros(1)
+        for place, first in enumerate(unit):
+            for later, (whole, shared, cross) in enumerate(self.sandwich.overlaps(first, unit[place:])):
+                pairs = signs @ (cross * (cross + cross.T)) @ signs + whole @ whole - shared @ shared
+                total += 2 * pairs if later else pairs
+                if not later:
+                    whole_trace, shared_trace = whole_trace + whole, shared_trace + shared
+        total += float(whole_trace @ whole_trace - shared_trace @ shared_trace)
         return self.size * (self.size + 1) / total - self.size + 1
 
     def estimates(self, y: Array) -> Array:
@@ -109,7 +127,7 @@ class Hypothesis:
 
     @cached_property
     def _products(self) -> tuple[Array, Array, Array]:
-        i, j = np.triu_indices(self.size)
+        i, j = np.tri(self.size).nonzero()
         return i, j, self.adjusted[i] * self.adjusted[j]
 
     def wald(self, y: Array, residuals: Array) -> Array:

@@ -9,11 +9,7 @@ from_files <- function(packages, job) as_command(packages, function(folder) {
   job(read_matrix(file.path(folder, "betas.csv")), read.csv(file.path(folder, "samples.csv")), weights)
 })
 
-audit_command <- as_command("sandwich", function(folder) {
-  bias(folder)()
-  comparison(folder)()
-  accuracy(folder)()[1]
-})
+audit_command <- as_command("sandwich", function(folder) audit(folder)())
 inspect_command <- as_command(NULL, function(folder) 0 * length(summary(fread(file.path(folder, "table.csv")))))
 regions_command <- as_command(NULL, function(folder) regions(folder)())
 deconvolve_command <- as_command("MASS", function(folder) robust_fractions(folder)())

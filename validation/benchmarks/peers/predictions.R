@@ -69,6 +69,8 @@ ancova <- per_clock(function(d) {
   d$s <- spline(d$age)
   d$eaa <- .lm.fit(cbind(1, d$age), d$y)$residuals
   sandwich::vcovHC(lm(eaa ~ group + s, d), "HC2")
+  sandwich::vcovHC(lm(eaa ~ fib + ic, d), "HC2")
+  cor(d$eaa, d[c("epi", "fib", "ic")])
   fit <- lm(eaa ~ group + cbind(fib, ic) + s, d)
   sandwich::vcovHC(fit, "HC2")
   squares <- car::Anova(fit)$Sum
@@ -106,4 +108,9 @@ ensemble <- function(folder) {
 obesity <- function(folder) {
   bmi <- fread(file.path(folder, "table.csv"))$age
   function() head(ifelse(bmi >= 30, "obese", "not obese"), 1000) == "obese"
+}
+
+audit <- function(folder) {
+  jobs <- list(bias(folder), comparison(folder), accuracy(folder))
+  function() lapply(jobs, function(job) job())[[3]][1]
 }
