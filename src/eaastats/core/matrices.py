@@ -10,7 +10,7 @@ from eaastats.core.errors import InputError, listed
 from eaastats.numerics import Array
 
 PROBE = re.compile(r"(?:.*_)?(cg\d+|ch\.\w+\.\d+[FR]?|rs\d+)(?:_[TB][CO]\d+)?", re.IGNORECASE)
-REGION = re.compile(r"(chr)?(\d+|[XYM])[:_.-]\d+([:_.-]\d+)?$|chr", re.IGNORECASE)
+REGION = re.compile(r"(\d+|[XYM]):\d+([:_.-]\d+)?$|chr.+[:_.-]\d", re.IGNORECASE)
 # Normalisation can leave a beta value slightly outside 0 to 1.
 OVERSHOOT = 0.05
 SCALES = {
@@ -43,7 +43,7 @@ def site_ids(labels: Iterable[object]) -> pd.Index:
 
 def looks_like_site(label: object) -> bool:
     text = str(label).strip()
-    return bool(PROBE.fullmatch(text) or (REGION.match(text) and (":" in text or text[:3].lower() == "chr")))
+    return bool(PROBE.fullmatch(text) or REGION.match(text))
 
 
 def as_matrix(matrix: pd.DataFrame) -> pd.DataFrame:

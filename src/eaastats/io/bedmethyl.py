@@ -104,10 +104,12 @@ def _parse(text: bytes, width: int) -> pa.Table:
     fields = {0: "chrom"} | {place: name for name, place in LAYOUTS[width].items()}
     types = {name: WORDS if name in ("chrom", "code", "strand", "context") else pa.int32() for name in fields.values()}
     names = [fields.get(place, str(place)) for place in range(width)]
+    # Older modkit puts spaces between the last columns.
+    if b" " in text:
+        text = b"\n".join([*map(bytes.rstrip, text.splitlines()), b""]).replace(b" ", b"\t")
     try:
-        # Older modkit puts spaces between the last columns.
         return csv.read_csv(
-            pa.py_buffer(text.replace(b" ", b"\t")),
+            pa.py_buffer(text),
             csv.ReadOptions(column_names=names, use_threads=False),
             csv.ParseOptions(delimiter="\t", quote_char=False),
             csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=[]),

@@ -25,7 +25,9 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(str(error) if str(error).startswith(path.name) else f"{path.name}: {error}") from None
+        raise InputError(
+            str(error) if str(error).startswith((path.name, str(path))) else f"{path.name}: {error}"
+        ) from None
     except (EOFError, zlib.error) as error:
         raise InputError(f"{path.name} is truncated or damaged: {error}.") from error
     except (OSError, ValueError, pa.ArrowException, python_calamine.CalamineError) as error:

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from eaastats.core.errors import InputError
 from eaastats.core.text import MISSING_WORDS
 
-UNIT = re.compile(r"[(\[]\D[^)\]]*[)\]]|y|yrs?|years?|months?|days?|kg|cm|mm|%|kg/m\W?[2²]|units?|-", re.IGNORECASE)
+UNIT = re.compile(
+    r"[(\[](?!intercept)\D[^)\]]*[)\]]|y|yrs?|years?|months?|days?|kg|cm|mm|%|kg/m\W?[2²]|units?|-", re.IGNORECASE
+)
 SUMMARY_ROW = re.compile(r"(grand )?totals?:?|sum|mean|average|(source|notes?)\b.*|[#*] .*", re.IGNORECASE)
 
 SEPARATORS = ("\t", ";", ",", "|", " ")

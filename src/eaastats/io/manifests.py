@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from eaastats.core.columns import as_numbers
 from eaastats.core.errors import InputError
 from eaastats.core.options import Column
 from eaastats.core.text import MISSING_WORDS, fold, spellings
@@ -39,7 +40,7 @@ def read_manifest(source: Manifest) -> pd.DataFrame:
     for chrom, position, first in POSITION_COLUMNS:
         if chrom in names and position in names:
             found["chrom"] = spellings(table[names[chrom]])
-            found["start"] = pd.to_numeric(table[names[position]], errors="coerce").to_numpy() - first
+            found["start"] = as_numbers(table[names[position]]) - first
             break
     if not found:
         raise InputError("The manifest needs a column 'gene', or 'chrom' and 'start', or Illumina's names for them.")

@@ -72,6 +72,8 @@ def _read_sites(
         samples = [grid.columns[column] for column in named]
         values = values.T
         example = grid.first_rows[0]
+    elif looks_like_site(grid.corner):
+        raise InputError(f"The first column, {grid.corner!r}, is a site; it must hold the samples' ids.")
     else:
         columns = (
             _site_columns(grid.columns, named) if wanted is None else np.flatnonzero(site_ids(grid.columns).isin(known))
@@ -85,6 +87,8 @@ def _read_sites(
         )
     if not values.size:
         raise InputError("The file holds no matrix.")
+    if "" in samples or "" in sites:
+        raise InputError("A row has values but no id.")
     return samples, sites, values
 
 
