@@ -132,3 +132,9 @@ def test_train_then_predict_from_the_command_line(cli, methylation):
     assert cli("predict", "clock/clock.json", "betas.csv", "--samples", "samples.csv")[0] == 0
     data = betas.join(samples.sex)
     close(pd.read_csv("predictions.csv").predicted, clock.fit(data, samples.age).predict(data))
+
+
+def test_an_empty_intercept_is_not_taken_for_a_row_of_units(tmp_path):
+    (tmp_path / "clock.csv").write_text("site,weight\n(Intercept),\ncg01,10\ncg02,20\n")
+    with pytest.raises(ea.InputError, match="needs a coefficient"):
+        LinearClock.read(tmp_path / "clock.csv")

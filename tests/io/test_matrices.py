@@ -124,3 +124,10 @@ def test_intensities_are_matched_by_label():
     same(ea.betas_from_intensities(methylated, unmethylated.iloc[::-1, ::-1], offset=0))
     with pytest.raises(ea.InputError, match="same samples and sites"):
         ea.betas_from_intensities(methylated, unmethylated.iloc[1:])
+
+
+def test_rows_without_ids_are_refused(tmp_path):
+    with pytest.raises(ea.InputError, match="must hold the samples' ids"):
+        read(tmp_path, BETAS.to_csv(index=False))
+    with pytest.raises(ea.InputError, match="no id"):
+        read(tmp_path, BETAS.rename(index={"b": ""}).to_csv())

@@ -154,3 +154,13 @@ def test_matching_on_gene_length_removes_its_effect():
     )
     assert plain.p_value["neuron"] == 1 / 1000
     assert abs(matched.statistic["neuron"]) < 3
+
+
+def test_a_manifests_chromosomes_are_not_taken_for_its_sites():
+    table = pd.DataFrame({"CpG_chrm": ["chr1", "chr2"], "CpG_beg": ["10", "20"], "Probe_ID": ["cg01", "cg02"]})
+    assert ea.read_manifest(table).to_dict("index") == {
+        "cg01": {"chrom": "chr1", "start": 10},
+        "cg02": {"chrom": "chr2", "start": 20},
+    }
+    with pytest.raises(ea.InputError, match="about 20"):
+        ea.read_manifest(table.assign(CpG_beg=["10", "about 20"]))

@@ -134,3 +134,8 @@ def test_nearest_equals_a_search_of_every_target():
             assert found.loc[name].tolist() == [distances.idxmin(), distances.min()]
         else:
             assert found.loc[name].isna().all()
+
+
+def test_spaces_at_the_ends_of_lines_are_passed_over(tmp_path):
+    (tmp_path / "a.cov").write_text("chr1\t11\t11\t30\t3\t7  \n   \nchr1\t21\t21\t50\t5\t5 \n")
+    close(ea.read_bedmethyl(tmp_path / "a.cov").fraction, [0.3, 0.5])

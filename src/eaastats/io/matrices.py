@@ -75,9 +75,10 @@ def _read_sites(
     elif looks_like_site(grid.corner):
         raise InputError(f"The first column, {grid.corner!r}, is a site; it must hold the samples' ids.")
     else:
-        columns = (
-            _site_columns(grid.columns, named) if wanted is None else np.flatnonzero(site_ids(grid.columns).isin(known))
-        )
+        if wanted is None:
+            columns = _site_columns(grid.columns, named)
+        else:
+            columns = np.flatnonzero(site_ids(grid.columns).isin(known))
         sites = [grid.columns[column] for column in columns]
         example = grid.columns[0]
         samples, values = grid.read(None, columns) if sites else ([], np.empty(0))
