@@ -164,3 +164,18 @@ def test_a_manifests_chromosomes_are_not_taken_for_its_sites():
     }
     with pytest.raises(ea.InputError, match="about 20"):
         ea.read_manifest(table.assign(CpG_beg=["10", "about 20"]))
+
+
+def test_genes_that_share_all_their_sites_count_as_one():
+    """With every gene split into a family, the test is the same as on the genes themselves."""
+    rng = np.random.default_rng(0)
+    gene = np.arange(200).repeat(12)
+    manifest = pd.Series([f"G{n}" for n in gene], [f"cg{n}" for n in range(len(gene))])
+    families = manifest.map(lambda name: ";".join(name + member for member in "ABCD"))
+    sites, members = rng.choice(manifest.index, 250, replace=False), [f"G{n}" for n in range(30)]
+    whole, split = (
+        ea.methylation.gene_set_enrichment(sites, {"set": own}, manifest=table, background=manifest.index).table
+        for table, own in ((manifest, members), (families, [name + member for name in members for member in "ABCD"]))
+    )
+    assert whole.statistic[0] == split.statistic[0] == manifest[sites][lambda hit: hit.isin(members)].nunique()
+    assert split.p_value[0] == pytest.approx(whole.p_value[0], rel=0.05)

@@ -47,6 +47,23 @@ def rich_sets(manifest, _, rng, **options):
     ).table
 
 
+def gene_families(manifest, _, rng, **options):
+    """Sets of whole families, whose ten genes share all their sites, as the protocadherins do. The list is long."""
+    number = manifest.gene.str.extract(r"(\d+)")[0].astype(int)
+    families = [[f"G{10 * family + member}" for member in range(10)] for family in range(90)]
+    shared = (number // 10).map(dict(enumerate(map(";".join, families))))
+    manifest = manifest.assign(gene=shared.fillna(manifest.gene))
+    sets = {f"set {n}": rng.choice(families, 30, replace=False).ravel() for n in range(40)}
+    sites = rng.choice(manifest.index, 3000, replace=False)
+    return ea.methylation.gene_set_enrichment(
+        sites, sets, manifest=manifest, background=manifest.index, **options
+    ).table
+
+
+def with_the_papers(analyse):
+    return {"default": analyse, "gometh": partial(analyse, method="gometh"), "plain": partial(analyse, method="plain")}
+
+
 def alike_data_sets(manifest, _, rng):
     """Each factor's four data sets share most of their regions."""
 
@@ -70,16 +87,9 @@ RECIPES = [
         truth=0,
         clocks_per_table=100,
     ),
+    Recipe("enrichment", "sets of genes rich in sites", annotation, with_the_papers(rich_sets), clocks_per_table=40),
     Recipe(
-        "enrichment",
-        "sets of genes rich in sites",
-        annotation,
-        {
-            "default": rich_sets,
-            "gometh": partial(rich_sets, method="gometh"),
-            "plain": partial(rich_sets, method="plain"),
-        },
-        clocks_per_table=40,
+        "enrichment", "genes that share their sites", annotation, with_the_papers(gene_families), clocks_per_table=40
     ),
     Recipe(
         "enrichment", "overlapping data sets of regions", annotation, {"default": alike_data_sets}, clocks_per_table=40

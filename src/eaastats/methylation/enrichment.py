@@ -22,7 +22,8 @@ WALLENIUS = (
     "Wallenius' distribution, which allows for the number of tested sites in each gene and for sites in several genes"
 )
 METHODS = {
-    "corrected": f"{WALLENIUS} (GOmeth, with each gene's chance of a hit rising with its own number of sites)",
+    "corrected": f"{WALLENIUS} (GOmeth, with each gene's chance of a hit rising with its own number of sites, and "
+    "each gene weighted by its mean share of them)",
     "gometh": f"{WALLENIUS} (GOmeth)",
     "plain": "the hypergeometric test, which favours genes with many sites",
 }
@@ -55,7 +56,7 @@ def gene_set_enrichment(
     genes = pairs.genes.to_numpy()
     genes_per_site = np.bincount(pairs.name_codes, minlength=len(universe))
     share = 1 / genes_per_site[pairs.name_codes]
-    sizes = np.bincount(pairs.gene_codes, share)
+    shares, sizes = np.bincount(pairs.gene_codes, share), np.bincount(pairs.gene_codes)
     members, names = _membership(sets, pairs.genes)
     found, notes = [], []
     for sign, own in lists.items():
@@ -67,7 +68,7 @@ def gene_set_enrichment(
             hit = members[:, counts > 0].sorted_indices()
             hit_genes = genes[counts > 0]
             listing = [";".join(hit_genes[row[:GENES_LISTED]]) for row in np.split(hit.indices, hit.indptr[1:-1])]
-            fields = _test(members, counts, sizes, method) | {"genes": listing}
+            fields = _test(members, counts, shares, sizes, method) | {"genes": listing}
             found.append(pd.DataFrame({"set": names, "variable": f"{sign} sites"} | fields))
     if not found:
         raise InputError(f"None of the {len(lists['all']):,} sites lies in a gene of the manifest.")
@@ -116,26 +117,28 @@ def _chances(hit: Array, sizes: Array, method: str) -> Array:
     return np.minimum(curve * smooth[order.argsort()], 1)
 
 
-def _test(members: sparse.csr_array, counts: Array, sizes: Array, method: str) -> Fields:
-    """`counts` is each gene's share of a hit, and `sizes` its number of sites."""
-    hit = (counts > 0).astype(float)
-    total = len(counts)
-    marked = members.sum(axis=1)
-    chance = _chances(hit, sizes, method)
-    inside = members @ chance
-    observed = members @ (hit if method == "plain" else counts)
+def _test(members: sparse.csr_array, counts: Array, shares: Array, sites: Array, method: str) -> Fields:
+    """By gene: `shares` sums its shares of its `sites`, and `counts` those of the sites hit, up to one."""
+    hit, corrected = (counts > 0).astype(float), method == "corrected"
+    # Genes that share all their sites are hit together, so together they are one ball in the urn.
+    balls = shares / sites if corrected else np.ones(len(hit))
+    chance, drawn = balls * _chances(hit, sites if corrected else shares, method), balls * hit
+    total, draws, marked = (
+        np.ceil(count - 1e-9).astype(np.int64) for count in (balls.sum(), drawn.sum(), members @ balls)
+    )
+    inside, observed = members @ chance, members @ (counts if method == "gometh" else drawn)
     weights = np.clip([inside / marked, (chance.sum() - inside) / np.maximum(total - marked, 1)], 1e-12, 1 - 1e-12)
     # The urn's weights are rates of being drawn, which equal the chances only while those are small.
-    weights = np.log1p(-weights) if method == "corrected" else weights
+    weights = np.log1p(-weights) if corrected else weights
     odds = np.clip(weights[0] / weights[1], 1e-6, 1e6)
-    p_value = wallenius_tail((observed + 1e-9).astype(np.int64), marked.astype(np.int64), total, int(hit.sum()), odds)
-    expected = inside * hit.sum() / chance.sum()
+    p_value = wallenius_tail((observed + 1e-9).astype(np.int64), marked, int(total), int(draws), odds)
+    expected = inside * drawn.sum() / chance.sum()
     return {
         "measure": "fold_enrichment",
-        "estimate": members @ hit / np.where(expected > 0, expected, np.nan),
+        "estimate": members @ drawn / np.where(expected > 0, expected, np.nan),
         "statistic": observed,
         "p_value": np.minimum(p_value, 1),
-        "n": total,
-        "n_level": marked,
+        "n": len(hit),
+        "n_level": members.sum(axis=1),
         "odds": odds,
     }

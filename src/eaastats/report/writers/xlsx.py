@@ -58,7 +58,9 @@ def _write_table(sheet: Any, table: Table, style: Any) -> None:
         for place, (numeric, values) in enumerate(columns):
             if (value := values[row]) != "":
                 if numeric and math.isfinite(value):
-                    sheet.write_number(HEADER_ROW + 1 + row, place, value)
+                    # A count among other statistics, as in Table 1.
+                    count = style(num_format="0") if value >= 10 and value % 1 == 0 and table.verbatim else None
+                    sheet.write_number(HEADER_ROW + 1 + row, place, value, count)
                 else:
                     sheet.write_string(HEADER_ROW + 1 + row, place, str(value))
     for row, footnote in enumerate(footnotes, HEADER_ROW + len(frame) + 2):
