@@ -74,7 +74,10 @@ def measure_all(cases, sizes):
                 if not place:
                     case.prepare(Path(folder), **case.sizes[size])
                 found = measure(case, folder)
-                times = f"{found.seconds:.3g} s against {found.peer_seconds:.3g}, ratio {found.ratio()}"
+                times = (
+                    f"{found.seconds:.3g} s against {found.peer_seconds:.3g}, ratio {found.ratio()}, "
+                    f"{found.megabytes:.0f} MB"
+                )
                 print(f"{case.name} ({size}): {times}, differing by {found.difference:.0e}", file=sys.stderr)
                 yield (case.name, size), found
 
