@@ -229,3 +229,14 @@ def test_a_dask_cluster_gives_the_same_predictions(methylation):
 def test_faults_are_named(methylation, change, message):
     with pytest.raises(ea.InputError, match=message):
         cross_validate(ElasticNetClock(), methylation[0], change(methylation[1]), cohort="cohort")
+
+
+def test_a_narrow_fit_tries_the_whole_path(monkeypatch):
+    """Noise turns the error upward at once, which ends a wide fit's search."""
+    rng, tried, solve = np.random.default_rng(0), set(), Path.solve
+    monkeypatch.setattr(Path, "solve", lambda path, penalty: tried.add(penalty) or solve(path, penalty))
+    ElasticNetClock().fit(rng.random((100, 20)), rng.normal(size=100))
+    assert len(tried) == elastic_net.ROUNDS.size
+    tried.clear()
+    ElasticNetClock().fit(rng.random((100, 300)), rng.normal(size=100))
+    assert len(tried) < elastic_net.ROUNDS.size

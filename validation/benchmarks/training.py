@@ -63,7 +63,12 @@ def screened(name, peer_name, steps, peer, target="age", sizes=WIDE):
         model.fit(betas.join(samples[extras]) if extras else betas, samples[target])
         return betas.columns.get_indexer(model.sites_)
 
-    return Case(name, peer_name, prepare, sizes, on_matrix(kept), peer)
+    def ready(folder):
+        """A first small fit pays for the imports."""
+        ea.clocks.ElasticNetClock(screen="spearman").fit(np.eye(10), np.arange(10))
+        return on_matrix(kept)(folder)
+
+    return Case(name, peer_name, prepare, sizes, ready, peer)
 
 
 CASES = [

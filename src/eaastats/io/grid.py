@@ -94,11 +94,12 @@ class Grid:
     def read(self, wanted_row: Callable[[str], bool] | None, columns: Array) -> tuple[list[str], Array]:
         """The labels and values of the wanted rows, at the given positions among `self.columns`."""
         labels: list[str] = []
-        blocks = []
+        # It grows in place, so the matrix is never held twice.
+        numbers = bytearray()
         for own, values in thread_map(partial(self._parse, columns=columns), self._batches(wanted_row)):
             labels += own
-            blocks.append(values)
-        return labels, _stack(blocks, len(labels), len(columns))
+            numbers += values.data
+        return labels, np.frombuffer(numbers).reshape(len(labels), len(columns))
 
     def _rows(self) -> Iterator[tuple[int, str, bytes, int]]:
         """Each line's number, label, text and end of label, without closing totals or notes."""
@@ -185,16 +186,6 @@ def open_grid(path: Path) -> Iterator[Grid | ParquetGrid]:
     else:
         with _as_utf8(path) as file:
             yield Grid(file)
-
-
-def _stack(blocks: list[Array], rows: int, columns: int) -> Array:
-    """Each block is let go once copied, so the matrix is never held twice."""
-    values = np.empty((rows, columns))
-    while blocks:
-        block = blocks.pop()
-        values[rows - len(block) : rows] = block
-        rows -= len(block)
-    return values
 
 
 def _is_number(text: str) -> bool:

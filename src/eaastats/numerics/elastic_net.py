@@ -18,6 +18,7 @@ from eaastats.numerics.threads import thread_map
 # Rounds of eight penalties, four rounds to a factor of ten, down to 1e-4 of the largest.
 ROUNDS = np.geomspace(1, 1e-4, 128).reshape(16, 8)
 USUAL_ROUNDS = 8
+MOST_TERMS_OF_WHOLE_PATH = 200
 TOLERANCE = 1e-7
 MOST_SWEEPS = 10_000
 
@@ -70,6 +71,8 @@ def cross_validated_net(
     paths = [Path(x, y, fold.train, fold.terms, mixing, logistic) for fold in (whole, *folds)]
     scored, errors = sum(fold.test for fold in folds), []
     best = Solution(np.zeros(0), 0, 0, np.inf, y)
+    # With few terms the whole path is cheap, and its error can fall again once correlated terms act together.
+    narrow = len(whole.terms) <= min(np.count_nonzero(whole.train) // 5, MOST_TERMS_OF_WHOLE_PATH)
 
     def advance(path: Path, penalties: Array) -> list[tuple[Array, float, Array]]:
         return [path.solve(penalty) for penalty in penalties]
@@ -85,7 +88,7 @@ def cross_validated_net(
         errors.append(best.error)
         # The small penalties cost the most, and are not tried once the error has turned or levelled off.
         turned = len(errors) > 2 and errors[-1] == errors[-3] and error > 1.02 * best.error
-        if turned or (len(errors) >= USUAL_ROUNDS and errors[-1] > 0.995 * errors[-2]):
+        if not narrow and (turned or (len(errors) >= USUAL_ROUNDS and errors[-1] > 0.995 * errors[-2])):
             break
     return best
 
