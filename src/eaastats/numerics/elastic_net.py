@@ -72,7 +72,7 @@ def cross_validated_net(
     scored, errors = sum(fold.test for fold in folds), []
     best = Solution(np.zeros(0), 0, 0, np.inf, y)
     # With few terms the whole path is cheap, and its error can fall again once correlated terms act together.
-    narrow = len(whole.terms) <= min(np.count_nonzero(whole.train) // 5, MOST_TERMS_OF_WHOLE_PATH)
+    narrow = len(whole.terms) <= min(int(np.count_nonzero(whole.train)) // 5, MOST_TERMS_OF_WHOLE_PATH)
 
     def advance(path: Path, penalties: Array) -> list[tuple[Array, float, Array]]:
         return [path.solve(penalty) for penalty in penalties]
