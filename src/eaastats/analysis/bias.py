@@ -32,6 +32,7 @@ from eaastats.core.result import Result
 from eaastats.core.study import Study
 from eaastats.core.table import JOINT
 from eaastats.numerics import Array
+from eaastats.numerics.columnwise import row_quantiles
 
 POWER = 0.8
 MEASURES = {
@@ -169,7 +170,9 @@ class _Adjusted:
 
     def _deviations(self, fit: RobustFit, residuals: Array) -> Array:
         """Brown and Forsythe's distances from each level's median, corrected for leverage."""
-        medians = np.stack([_median(residuals[:, members]) for members in self.groups.indicators().T], axis=1)
+        medians = np.stack(
+            [row_quantiles(residuals[:, members], 0.5) for members in self.groups.indicators().T], axis=1
+        )
         deviations = residuals - medians.take(self.groups.codes, axis=1)
         return np.abs(deviations, out=deviations) / np.sqrt(np.maximum(1 - fit.model.leverage, 1e-10))
 
@@ -189,12 +192,6 @@ class _Adjusted:
             fields = t_fields(estimate, std_error, df, max(2 * self.confidence_level - 1, 0))
             fields |= shared | {"statistic": statistic, "p_value": special.stdtr(df, -statistic)}
             yield "equivalence", withheld(fields, self.part.is_kind("score"), "no test: the margin is in years")
-
-
-def _median(values: Array) -> Array:
-    """NumPy's vectorised sort beats the two selections behind its median."""
-    ordered, n = np.sort(values, axis=1), values.shape[1]
-    return (ordered[:, (n - 1) // 2] + ordered[:, n // 2]) / 2
 
 
 def _ranked(part: Part, groups: Levels, baseline: int, alternative: str) -> Iterator[tuple[str, Fields]]:

@@ -8,7 +8,7 @@ import pandas as pd
 from eaastats.core.columns import as_numbers, refuse
 from eaastats.core.errors import InputError, listed
 from eaastats.core.matrices import site_ids
-from eaastats.core.text import fold, spelling
+from eaastats.core.text import fold, spellings
 from eaastats.io.sites import site_column
 
 WEIGHT = re.compile(r"coef|weight|^beta$|^estimate$|^effect$|^value$|^s[01]$", re.IGNORECASE)
@@ -36,7 +36,7 @@ def parse_coefficients(table: pd.DataFrame, column: str | None) -> tuple[pd.Data
     if {"feature", "transform"} <= names.keys():
         terms["feature"] = as_numbers(table.feature) == 1
         terms["mean"] = as_numbers(table["mean"])
-        terms["level"] = [None if pd.isna(level) else spelling(level).removeprefix("level ") for level in table.level]
+        terms["level"] = [level and level.removeprefix("level ") for level in spellings(table.level)]
         transform = next(iter(table["transform"].dropna()), None)
     terms = terms[~constant & ~np.isnan(coefficients)]
     # A clock on EPICv2's replicate probes has a weight for each, and their mean takes the sum.

@@ -33,9 +33,9 @@ def rescaled(fields: Fields, factor: Array | float) -> Fields:
     return fields | {key: fields[key] * factor for key in INTERVAL if key in fields}
 
 
-def ratio_fields(log_ratio: Any, std_error: Any, confidence_level: float, df: float = np.inf) -> Fields:
+def ratio_fields(log_ratio: Any, std_error: Any, confidence_level: float) -> Fields:
     """A ratio with its interval. The standard error stays on the log scale."""
-    fields = t_fields(log_ratio, std_error, df, confidence_level)
+    fields = t_fields(log_ratio, std_error, np.inf, confidence_level)
     with np.errstate(over="ignore"):
         return fields | {key: np.exp(fields[key]) for key in ("estimate", "conf_low", "conf_high")}
 

@@ -110,7 +110,7 @@ class Part:
         return bootstrap_weights(len(self.rows), self.clusters, self.weights, draws, seed)
 
     def independent_sizes(self, groups: Levels) -> Array:
-        """The same within each level."""
+        """The number of rows in each level, or of clusters where there are any."""
         if self.clusters is None:
             return groups.sizes
         count = len(groups.names)

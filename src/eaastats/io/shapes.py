@@ -72,7 +72,9 @@ def _unpacked(packed: Cells) -> dict[str, list[str | None]]:
             key, value = (key.strip(), value.strip()) if colon else (name, key)
             if value:
                 key = first_spellings.setdefault(fold(key), key)
-                own = facts[key] if key in facts else facts.setdefault(key, [None] * len(cells))
+                if key not in facts:
+                    facts[key] = [None] * len(cells)
+                own = facts[key]
                 own[row] = value if own[row] is None else f"{own[row]}; {value}"
     return facts
 

@@ -34,7 +34,7 @@ def contributions(clock: Any, betas: pd.DataFrame) -> pd.DataFrame:
     """
     formula = linear_formula(clock)
     parts = formula.parts(betas)
-    (codes, sites) = pd.factorize(formula.terms.table["site"].to_numpy())
+    codes, sites = pd.factorize(formula.terms.table["site"].to_numpy())
     if len(sites) < len(codes):
         order = codes.argsort(kind="stable")
         parts = np.add.reduceat(parts[:, order], codes[order].searchsorted(range(len(sites))), axis=1)
@@ -96,7 +96,7 @@ def attribution(
     )
     table = result.table
     whole = table.site == TOTAL
-    constant = table.note.str.contains("constant") & (table.site != TOTAL)
+    constant = table.note.str.contains("constant") & ~whole
     table = table.assign(
         estimate=table.estimate.mask(constant, 0),
         note=table.note.mask(constant, "the site is constant"),

@@ -64,7 +64,8 @@ class SiteDesign:
         if isinstance(tested, Levels):
             wanted = next(iter(baseline.values())) if isinstance(baseline, Mapping) else baseline
             base = int(tested.sizes.argmax()) if wanted is None else tested.code(tested.find(wanted, names[0]))
-        others = {name: values for name, values in others.items() if name not in redundant_covariates(others)}
+        for name in redundant_covariates(others):
+            del others[name]
         repeated = subjects[rows] if subjects is not None and subjects[rows].sizes.max() > 1 else None
         return cls(places[rows], tested, base, others, repeated, exclusions(counts))
 

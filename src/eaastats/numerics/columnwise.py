@@ -15,7 +15,7 @@ from eaastats.numerics.threads import single_threaded_blas, thread_map
 def mean_and_variance(x: Array) -> Array:
     """Rows: count, mean, variance."""
     deviations, mean, gaps = centred(x)
-    count = np.full(x.shape[1], len(x)) if gaps is None else len(x) - gaps.sum(axis=0)
+    count = present_counts(x, gaps)
     variance = np.einsum("ns,ns->s", deviations, deviations) / np.where(count > 1, count - 1, np.nan)
     return np.stack([count, np.where(count > 0, mean, np.nan), variance])
 
@@ -23,7 +23,7 @@ def mean_and_variance(x: Array) -> Array:
 def correlations(x: Array, y: Array) -> Array:
     """Rows: Pearson's r with `y` (a vector, or a column for each of x's) over the pairs present, and their number."""
     x, _, gaps = centred(x)
-    n = np.full(x.shape[1], len(x)) if gaps is None else len(x) - gaps.sum(axis=0)
+    n = present_counts(x, gaps)
     if y.ndim == 1 and gaps is None:
         y = y - y.mean()
         cross, y_squares = y @ x, y @ y
@@ -76,3 +76,8 @@ def centred(y: Array) -> tuple[Array, Array, Array | None]:
     filled = np.where(gaps, 0, y)
     mean = filled.sum(axis=0, dtype=float) / np.maximum(len(y) - gaps.sum(axis=0), 1)
     return (filled - mean) * ~gaps, mean, gaps
+
+
+def present_counts(y: Array, gaps: Array | None) -> Array:
+    """Of each column, given the `gaps` that `centred` found."""
+    return np.full(y.shape[1], len(y)) if gaps is None else len(y) - gaps.sum(axis=0)

@@ -162,9 +162,9 @@ def _risk_pass(
             if event[row]:
                 for column in range(width):
                     tied_sums[column] = (tied_sums[column] if deaths else 0) + mass * x[row, column]
-                deaths = deaths + 1
-                tied_total = tied_total + mass
-                tied_weight = tied_weight + weights[row]
+                deaths += 1
+                tied_total += mass
+                tied_weight += weights[row]
         done = 0
         for row in range(start, stop):
             if event[row]:
@@ -207,8 +207,8 @@ def _count_pairs(
                     while node:
                         lower += tree[node]
                         node &= node - 1
-                    agreeing = agreeing + weights[row] * lower
-                    pairs = pairs + weights[row] * held
+                    agreeing += weights[row] * lower
+                    pairs += weights[row] * held
             for row in range(start, stop):
                 if event[row] == dead:
                     node = ranks[row]

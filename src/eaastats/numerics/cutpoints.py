@@ -187,8 +187,8 @@ def _log_rank_path(order: Array, rows: Array, ranks: Array, tree: Array, chi_squ
         while node > one:
             right = float(np.int64(node & one))
             node >>= one
-            count = count + right * tree[node, 0]
-            total = total + right * tree[node, 1]
+            count += right * tree[node, 0]
+            total += right * tree[node, 1]
             tree[node, 0] += 1 - right
             tree[node, 1] += (1 - right) * own
         difference += rows[row, 0]

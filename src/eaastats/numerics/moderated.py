@@ -9,7 +9,7 @@ import numpy as np
 from scipy import optimize, special
 
 from eaastats.numerics import Array
-from eaastats.numerics.columnwise import centred
+from eaastats.numerics.columnwise import centred, present_counts
 from eaastats.numerics.linear import LinearModel
 from eaastats.numerics.splines import curvature
 
@@ -41,7 +41,7 @@ class SiteModel:
         rss = np.where(
             squares > 1e-24 * len(y) * mean**2, np.maximum(squares - np.vecdot(coordinates, projections), 0), np.nan
         )
-        n = np.full(len(mean), len(y)) if gaps is None else len(y) - gaps.sum(axis=0)
+        n = present_counts(y, gaps)
         return np.vstack([n, mean, df, rss, explained, np.where(lost, np.nan, estimates).T, variances.T])
 
     def residuals(self, y: Array) -> Array:

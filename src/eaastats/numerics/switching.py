@@ -131,7 +131,7 @@ def fit_sites(y: Array, age: Array, weights: Array, beta: bool) -> Array:
     def evaluate(theta: Array, which: Array, beta: bool) -> Evaluation:
         p, eta, _, noise, _ = sites = _natural(theta, pivot).T[..., None]
         mean, variance, u = moments(sites, age)
-        (settled, starting) = _spreads(p, eta)
+        settled, starting = _spreads(p, eta)
         rest = 1 - u
         u_by_omega = -age * u
         by_mean = np.stack([u, rest, (p - eta) * u_by_omega], axis=1)
